@@ -1,0 +1,120 @@
+"""Today's code keeps the data and the names of the first release, commit 2e3000e.
+
+That commit wrote `version_1/`, which must never be edited or written again. Its pipeline polled
+loopback stand-ins with invented news for three days of a fake clock. Its store functions added a
+newsletter's mail, an unread fetch and stale entries; `devtrends split` parted one pair, and
+`devtrends backup` saved the result. Every table has rows.
+
+`offered.json` has what `offered.py` found in that release, and every row of the backup.
+`gazette.py.txt` is the example of docs/adding-a-source.md, under a name that no refactoring edits.
+"""
+
+import asyncio
+import json
+import shutil
+import subprocess
+import sys
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+
+import devtrends
+from devtrends.clock import Clock
+from tests.release import offered
+from tests.simweb import Server
+
+FOLDER = Path(__file__).with_name("version_1")
+PACKAGE = Path(devtrends.__file__).parent
+RECORD = json.loads((FOLDER / "offered.json").read_text(encoding="utf-8"))
+
+# A migration may derive these again. The feed ids show that the stories stay the same.
+DERIVED = {"evidence", "fingerprints", "resemblances", "search_documents", "stories", "story_terms"}
+MAY_GROW = {"meta", "stale_entries"}
+
+
+@pytest.fixture
+def empty(new_dsn, cli, tmp_path, monkeypatch):
+    """The DSN of a bare database, with the release's configuration, on the day of the backup."""
+    dsn = new_dsn(empty=True)
+    for name in ("config.toml", "idle.toml", "reply.xml", "page.html"):
+        shutil.copy(FOLDER / name, tmp_path)
+    monkeypatch.setenv("RELEASE_DSN", dsn)
+    monkeypatch.setattr(Clock, "now", lambda _: datetime.fromisoformat(RECORD["now"]))
+    return dsn
+
+
+async def assert_whole(dsn):
+    async with offered.connect(dsn) as conn:
+        for table, held in RECORD["tables"].items():
+            assert len(held["rows"]) == held["count"] > 0
+            if table in DERIVED:
+                continue
+            found = await offered.rows(conn, table, held["columns"])
+            if table in MAY_GROW:
+                lost = [row for row in held["rows"] if row not in found]
+                assert lost in ([], [["schema_version", "1"]]), table
+            else:
+                assert found == held["rows"], table
+        for sequence, value in RECORD["sequences"].items():
+            last = await conn.fetchval("SELECT pg_sequence_last_value($1::text)", sequence)
+            assert last >= value, sequence
+    site = await offered.site(Path("config.toml"), dsn, ["/feed.atom", "/feed.json", "/metrics"])
+    for section in ("atom_ids", "json_feed_ids"):
+        assert sorted(site[section]) == RECORD["offered"][section]
+
+
+async def test_its_backup_is_restored_whole(empty, cli):
+    restored = await cli("restore", FOLDER / "devtrends.backup")
+    assert restored.code == 0, restored.err
+    await assert_whole(empty)
+
+
+async def test_its_database_is_opened_whole(empty, cli):
+    (migration,) = PACKAGE.rglob("0001_initial.sql")
+    async with offered.connect(empty) as conn:
+        await conn.execute(migration.read_text(encoding="utf-8"))
+        await conn.execute("DELETE FROM meta; SET session_replication_role = replica")
+        for table, held in RECORD["tables"].items():
+            await conn.execute(
+                f"""INSERT INTO {table} OVERRIDING SYSTEM VALUE
+                    SELECT * FROM json_populate_recordset(NULL::{table}, $1)""",
+                json.dumps([dict(zip(held["columns"], row, strict=True)) for row in held["rows"]]),
+            )
+        for sequence, value in RECORD["sequences"].items():
+            await conn.execute("SELECT setval($1::text, $2)", sequence, value)
+    assert len((await cli("entries", "--json")).rows) == RECORD["tables"]["entries"]["count"]
+    await assert_whole(empty)
+
+
+async def test_no_name_that_it_offered_is_lost(empty, cli):
+    assert (await cli("restore", FOLDER / "devtrends.backup")).code == 0
+    today = await offered.everything(Path("config.toml"), empty, RECORD["asked"])
+    lost = [
+        (section, name)
+        for section, names in RECORD["offered"].items()
+        for name in sorted(set(names) - set(today[section]))
+    ]
+    assert lost == []
+
+
+async def test_its_example_of_a_source_type_works_as_one_more_file(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "devtrends")
+    shutil.copy(FOLDER / "gazette.py.txt", tmp_path / "devtrends/sources/gazette.py")
+    story = {"id": 1, "link": "https://a.example/", "title": "A", "created": "2026-03-01"}
+    async with Server() as server:
+        server.serve("/api/sport", {"stories": [story | {"votes": 7}]})
+        (tmp_path / "config.toml").write_text(
+            f'[sources.paper]\ntype = "gazette"\nsection = "sport"\n'
+            f'base_url = "{server.url("/api")}"\n'
+        )
+        probed = await asyncio.to_thread(
+            subprocess.run,
+            [sys.executable, "-m", "devtrends", "--config=config.toml", "probe", "paper", "--json"],
+            cwd=tmp_path,
+            capture_output=True,
+            timeout=60,
+        )
+    assert probed.returncode == 0, probed
+    (mention,) = json.loads(probed.stdout)["mentions"]
+    assert (mention["title"], mention["url"], mention["score"]) == ("A", "https://a.example/", 7)
