@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
-HAS_POSTGRESQL := from devtrends.store.binaries import *; find_binaries(Account.owning())
+HAS_POSTGRESQL := from devtrends.store.postgres.binaries import *; find_binaries(Account.owning())
 
 .PHONY: run demo test lint install
 

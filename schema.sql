@@ -1,4 +1,4 @@
--- The current schema, to read. devtrends applies devtrends/store/migrations/ by itself, and a
+-- The current schema, to read. devtrends applies devtrends/store/postgres/migrations/ by itself, and a
 -- test holds the two equal. PostgreSQL 14 or later; no extensions.
 
 -- Small facts about the database as a whole, such as the version of the URL rules.

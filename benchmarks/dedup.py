@@ -21,11 +21,11 @@ import psutil
 
 from benchmarks import republish
 from benchmarks.scratch import scratch
-from devtrends.pipeline.dedup import dedup
+from devtrends.analysis.duplicates.fingerprint import fingerprint, shingles, words
+from devtrends.pipeline.stories.dedup import dedup
 from devtrends.pipeline.worker import Worker
-from devtrends.store.database import Connection
 from devtrends.store.fingerprints import holders
-from devtrends.text.fingerprint import fingerprint, shingles, words
+from devtrends.store.postgres.database import Connection
 from devtrends.text.urls import url_key
 from tests.entries import START, Post, insert, prose
 

@@ -13,7 +13,7 @@ import trafilatura
 
 from benchmarks.articles import CORPUS, GROUPS, Page, read_pages, read_scorer
 from devtrends.text.article import Article, NoArticle, extract
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 
 WORD = re.compile(r"\w+")
 

@@ -25,8 +25,8 @@ from urllib.parse import urlsplit
 
 from benchmarks.process import Process, until
 from devtrends.config.settings import DatabaseSettings
-from devtrends.store.database import DatabaseAway, open_database
-from devtrends.store.migrate import migrate
+from devtrends.store.postgres.database import DatabaseAway, open_database
+from devtrends.store.postgres.migrate import migrate
 from tests.simweb import SimWeb, World, faults
 
 ITEMS_A_ROUND = 25

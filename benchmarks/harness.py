@@ -16,7 +16,7 @@ import asyncpg
 import psutil
 
 import devtrends
-from devtrends.store.cluster import private_cluster
+from devtrends.store.postgres.cluster import private_cluster
 
 DEVTRENDS = (sys.executable, "-m", "devtrends")
 _PATIENCE = 3600

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness import SETTLED, bench, configure
 from benchmarks.scratch import scratch_dsn
-from devtrends.store.database import set_meta
+from devtrends.store.postgres.database import set_meta
 from devtrends.text.urls import RULES_VERSION
 from tests.simweb import World, spawn
 

@@ -23,8 +23,8 @@ from pathlib import Path
 import structlog
 
 from devtrends.pipeline.assembly import open_pipeline
-from devtrends.store.cluster import private_cluster
-from devtrends.store.database import Database
+from devtrends.store.postgres.cluster import private_cluster
+from devtrends.store.postgres.database import Database
 from tests.rig import Rig
 from tests.simweb import Answer, Server, faults, prose, render
 from tests.support import START, FakeClock

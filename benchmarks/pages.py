@@ -20,10 +20,10 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.year import word
+from devtrends.analysis.topics import Classifier
 from devtrends.clock import Clock
 from devtrends.config.settings import Address, Config, DatabaseSettings, SourceSettings, WebSettings
-from devtrends.store.database import Connection, Database
-from devtrends.text.topics import Classifier
+from devtrends.store.postgres.database import Connection, Database
 from devtrends.vitals import Vitals
 from devtrends.web import serve
 from devtrends.web.site import RECALL_SECONDS

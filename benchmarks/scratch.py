@@ -7,9 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from devtrends.store.cluster import private_cluster
-from devtrends.store.database import Connection, Database
-from devtrends.store.migrate import migrate
+from devtrends.store.postgres.cluster import private_cluster
+from devtrends.store.postgres.database import Connection, Database
+from devtrends.store.postgres.migrate import migrate
 
 
 @asynccontextmanager

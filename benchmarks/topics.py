@@ -12,11 +12,11 @@ from typing import Any
 import psutil
 
 from benchmarks.feeds import cpu_ms
+from devtrends.analysis.topics import Classifier
+from devtrends.analysis.topics.linear import WEIGHTS, Model
 from devtrends.model import Failure, Payload
 from devtrends.text.feed import read_feed
-from devtrends.text.markup import html_to_text
-from devtrends.text.topics import Classifier
-from devtrends.text.topics.linear import WEIGHTS, Model
+from devtrends.text.html.markup import html_to_text
 
 CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
 
@@ -83,7 +83,7 @@ def main() -> None:
     if args.weights:
         weights = args.weights.read_bytes()
     else:
-        from benchmarks.train_topics import train
+        from benchmarks.training.topics import train
 
         weights = train(stories, args.year - 1)
     classifier = Classifier(model=Model(weights))

@@ -19,9 +19,9 @@ import psutil
 
 from benchmarks.scratch import scratch
 from benchmarks.topics import CORPUS
-from devtrends.store.database import Connection
-from devtrends.store.trends import index_terms, rising, topic_history
-from devtrends.text.topics import Classifier
+from devtrends.analysis.topics import Classifier
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.trends import index_terms, rising, topic_history
 from devtrends.text.urls import url_key
 
 DAY = timedelta(days=1)

@@ -19,13 +19,13 @@ from functools import partial
 from itertools import accumulate
 from pathlib import Path
 
-from devtrends.pipeline.classify import classify
+from devtrends.analysis.topics import Classifier
+from devtrends.pipeline.stories.rebuild import classify
 from devtrends.pipeline.worker import Worker
-from devtrends.store import listing
-from devtrends.store.database import Connection, Database
-from devtrends.store.filters import Filter
-from devtrends.store.migrate import migrate
-from devtrends.text.topics import Classifier
+from devtrends.store.postgres.database import Connection, Database
+from devtrends.store.postgres.migrate import migrate
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter
 
 VOCABULARY = 200_000
 SOURCES = 120

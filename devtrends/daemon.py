@@ -17,7 +17,7 @@ from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.assembly import Pipeline, open_pipeline
 from devtrends.pipeline.runtime import Runtime, Tally
-from devtrends.store.database import DaemonRunning, Database, DatabaseAway, open_database
+from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway, open_database
 
 log = structlog.get_logger()
 

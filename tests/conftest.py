@@ -11,8 +11,8 @@ import pytest
 import structlog
 
 from devtrends.pipeline.worker import Worker
-from devtrends.store.database import Database
-from devtrends.store.migrate import migrate
+from devtrends.store.postgres.database import Database
+from devtrends.store.postgres.migrate import migrate
 from tests.rig import Rig
 from tests.support import FakeClock, run_command, unavailable
 
@@ -44,7 +44,7 @@ def server_dsn():
     if dsn := os.environ.get("DEVTRENDS_TEST_DSN"):
         yield dsn
         return
-    from devtrends.store.cluster import private_cluster
+    from devtrends.store.postgres.cluster import private_cluster
 
     with tempfile.TemporaryDirectory() as folder:
         loop = asyncio.new_event_loop()

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from devtrends.pipeline.classify import classify
-from devtrends.text.topics import Classifier
+from devtrends.analysis.topics import Classifier
+from devtrends.pipeline.stories.rebuild import classify
 from tests.support import START
 
 CLASSIFIER = Classifier()

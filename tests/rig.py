@@ -7,8 +7,9 @@ from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.replay import replay
 from devtrends.pipeline.roster import read_roster
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store import listing, snapshots, status
-from devtrends.store.filters import Filter
+from devtrends.store import snapshots
+from devtrends.store.queries import listing, status
+from devtrends.store.queries.filters import Filter
 
 
 class Rig:

@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.process import Process, until
 from devtrends.config.settings import DatabaseSettings
-from devtrends.store.database import Lock, open_database
+from devtrends.store.postgres.database import Lock, open_database
 from tests.simweb import Server, faults
 
 ARTICLE = "<title>A post</title><article>" + "<p>The borrow checker, explained at length.</p>" * 40
@@ -170,7 +170,9 @@ async def test_sigterm_gives_up_on_a_hanging_upstream_and_blames_nobody(
 async def test_sigterm_cuts_short_a_start_that_hangs(daemon, configure, line, options):
     configure(database=line.database)
     line.state = "frozen"
-    daemon.start(*options, setup=setting("devtrends.store.database._CONNECT_SECONDS", 3600))
+    daemon.start(
+        *options, setup=setting("devtrends.store.postgres.database._CONNECT_SECONDS", 3600)
+    )
     await until(lambda: line.calls)
     assert await daemon.stop() == 0
     assert events(daemon, "started", "database_away") == []
@@ -196,7 +198,7 @@ async def test_a_second_daemon_is_refused_and_the_first_goes_on(daemon, rig, tmp
     daemon.start()
     await daemon.logged("started")
     with Process(rig.path, tmp_path / "second.log") as second:
-        second.start(setup=setting("devtrends.store.database.LOCK_PATIENCE", "10ms"))
+        second.start(setup=setting("devtrends.store.postgres.database.LOCK_PATIENCE", "10ms"))
         assert await second.exit_status() == 1
         assert "already running" in (await second.logged("fatal"))["error"]
     assert await daemon.stop() == 0
@@ -349,7 +351,7 @@ async def test_a_database_that_is_away_is_reported_once_and_waited_for(
 
 async def test_a_database_that_stops_answering_counts_as_away(daemon, configure, line):
     configure(database=line.database)
-    daemon.start(setup=setting("devtrends.store.database.HEARTBEAT_SECONDS", 0.3))
+    daemon.start(setup=setting("devtrends.store.postgres.database.HEARTBEAT_SECONDS", 0.3))
     await daemon.logged("started")
     line.state = "frozen"
     await daemon.logged("database_away")
@@ -369,7 +371,7 @@ async def test_a_daemon_that_loses_its_lock_writes_nothing_until_it_has_it_again
         return feed()
 
     configure({"a": web.serve("/feed", late)}, schedule={"tick": "1h"})
-    daemon.start(setup=setting("devtrends.store.database.LOCK_PATIENCE", "10ms"))
+    daemon.start(setup=setting("devtrends.store.postgres.database.LOCK_PATIENCE", "10ms"))
     await until(lambda: web.log)
     await conn.execute(
         """SELECT pg_terminate_backend(pid), pg_advisory_lock($1)

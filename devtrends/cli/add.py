@@ -20,7 +20,7 @@ from devtrends.sources.feed import Feed
 from devtrends.sources.probe import Probe, probe, read_payloads
 from devtrends.text import charset
 from devtrends.text.feed import advertised_feeds
-from devtrends.text.opml import Outline, web_address
+from devtrends.text.feed.opml import Outline, web_address
 
 _MAX_TRIED = 3  # of the feeds that a page advertises
 

@@ -6,11 +6,11 @@ from typing import Any, BinaryIO
 import click
 import orjson
 
+from devtrends.analysis.topics import Classifier
 from devtrends.cli.app import json_option, optional_config
 from devtrends.cli.output import print_json, say
 from devtrends.config.settings import MB
 from devtrends.text.charset import decode
-from devtrends.text.topics import Classifier
 
 _MAX_LINE = 32 * MB
 

@@ -8,9 +8,9 @@ from devtrends.cli.lists import byline, filter_options, headline, say_nothing_fo
 from devtrends.cli.output import Note, ago, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import ExtractionStatus
-from devtrends.store import listing
-from devtrends.store.database import Connection
-from devtrends.store.filters import Filter, Item
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter, Item
 
 PAGE = 500
 PAGE_WITH_TEXT = 50

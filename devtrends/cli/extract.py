@@ -15,9 +15,10 @@ from devtrends.config.settings import MB, Config
 from devtrends.model import Failure, Json, Payload
 from devtrends.net.http import Http, Request
 from devtrends.output import timestamp
-from devtrends.text import article, walls
+from devtrends.text import article
 from devtrends.text.article import Article, NoArticle
-from devtrends.text.markup import clean
+from devtrends.text.html import walls
+from devtrends.text.html.markup import clean
 
 _SAVED_TYPES = {".md": "text/markdown", ".markdown": "text/markdown", ".txt": "text/plain"}
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import click
 
 from devtrends.cli.output import Link, Note, ago, print_table, say
-from devtrends.store.filters import MAX_LIMIT, Filter, Item
+from devtrends.store.queries.filters import MAX_LIMIT, Filter, Item
 from devtrends.text.urls import site
 
 F = TypeVar("F", bound=Callable[..., None])

@@ -11,7 +11,7 @@ from devtrends.cli.subscribe import feeds_of, subscribe
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.values import parse_url
 from devtrends.model import DevtrendsError
-from devtrends.text.opml import MAX_BYTES, NotOpml, Outline, read_opml, write_opml
+from devtrends.text.feed.opml import MAX_BYTES, NotOpml, Outline, read_opml, write_opml
 
 
 class _SharesOptions(click.Group):

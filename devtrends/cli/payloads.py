@@ -8,8 +8,8 @@ from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.output import print_json, print_table, say
 from devtrends.model import DevtrendsError, Json, Outcome
 from devtrends.output import timestamp
-from devtrends.store.database import Connection
 from devtrends.store.fetches import list_fetches, load_fetches
+from devtrends.store.postgres.database import Connection
 from devtrends.store.sources import source_id
 from devtrends.text.charset import decode
 

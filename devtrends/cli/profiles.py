@@ -9,7 +9,7 @@ from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.output import ago, print_json, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.output import timestamp
-from devtrends.store.database import Connection
+from devtrends.store.postgres.database import Connection
 from devtrends.store.snapshots import Profile, latest_profiles, snapshot_history
 
 

@@ -13,7 +13,7 @@ from devtrends.model import ConfigError
 from devtrends.pipeline import replay as stage
 from devtrends.pipeline.roster import read_roster
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store.database import Database
+from devtrends.store.postgres.database import Database
 from devtrends.store.sources import source_id
 
 

@@ -11,8 +11,13 @@ from devtrends.clock import Clock
 from devtrends.config.settings import Config
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store.database import DaemonRunning, Database, is_daemon_running, wake_daemon
 from devtrends.store.entries import retry_failed, retry_progress
+from devtrends.store.postgres.database import (
+    DaemonRunning,
+    Database,
+    is_daemon_running,
+    wake_daemon,
+)
 
 _LOOK_EVERY = 0.2
 

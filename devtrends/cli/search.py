@@ -3,14 +3,14 @@ from difflib import get_close_matches
 
 import click
 
+from devtrends.analysis.search import parse_query
 from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.lists import filter_options, limit_option, print_stories, say_nothing_found
 from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.output import timestamp
-from devtrends.store import listing
-from devtrends.store.filters import Filter
-from devtrends.text.search import parse_query
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter
 
 
 # An exclusion looks like an option, and the h of -haskell like -h.

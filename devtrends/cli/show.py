@@ -11,8 +11,8 @@ from devtrends.cli.output import Link, Note, ago, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import DevtrendsError
 from devtrends.output import timestamp
-from devtrends.store import listing
-from devtrends.store.filters import Item
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Item
 
 
 @click.command(epilog="Example: devtrends show 1234")

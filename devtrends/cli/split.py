@@ -4,15 +4,15 @@ from contextlib import closing
 
 import click
 
+from devtrends.analysis.topics import Classifier
 from devtrends.cli.app import json_option, require_config, with_database
 from devtrends.cli.output import print_json, say
 from devtrends.model import Json
-from devtrends.pipeline import dedup
-from devtrends.pipeline.classify import classify
+from devtrends.pipeline.stories import dedup
+from devtrends.pipeline.stories.rebuild import classify
 from devtrends.pipeline.worker import Worker
 from devtrends.store import evidence
-from devtrends.store.database import Database
-from devtrends.text.topics import Classifier
+from devtrends.store.postgres.database import Database
 
 
 @click.command(epilog="Example: devtrends split 1240")

@@ -7,8 +7,8 @@ import click
 from devtrends.cli.app import Moment, json_option, require_config, with_connection
 from devtrends.cli.output import print_json, print_table, say
 from devtrends.model import Json
-from devtrends.store.database import Connection
-from devtrends.store.stats import contributions, funnel
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.stats import contributions, funnel
 
 _FUNNEL = {
     "Day": "day",

@@ -11,8 +11,8 @@ from devtrends.cli.output import ago, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.config.settings import MB
 from devtrends.model import Json
-from devtrends.store.database import Connection
-from devtrends.store.status import overview, source_health
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.status import overview, source_health
 
 Rows = Sequence[Mapping[str, Json]]
 _BIGGEST_SPENDERS = 8

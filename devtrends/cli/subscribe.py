@@ -11,7 +11,7 @@ from devtrends.config.loading import parse_config
 from devtrends.config.secrets import public_url
 from devtrends.config.settings import Config, Url
 from devtrends.sources.feed import Feed
-from devtrends.text.opml import Outline
+from devtrends.text.feed.opml import Outline
 
 _ADDRESS = re.compile(r"\w+://(?:[^/?#]*@)?(?:www\.)?([^/?#]*)([^?#]*)([^#]*)", re.I)
 

@@ -4,8 +4,8 @@ from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.lists import filter_options, limit_option, print_stories, say_nothing_found
 from devtrends.cli.output import print_json
 from devtrends.clock import Clock
-from devtrends.store import listing
-from devtrends.store.filters import Filter
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter
 
 
 @click.command()

@@ -7,7 +7,7 @@ from devtrends.cli.output import Link, print_json, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.config.values import parse_duration
 from devtrends.model import Json
-from devtrends.store.trends import rising
+from devtrends.store.queries.trends import rising
 
 _TITLE_LENGTH = 100
 

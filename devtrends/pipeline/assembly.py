@@ -10,18 +10,19 @@ from functools import partial
 from devtrends.config.settings import Config
 from devtrends.net.budget import BudgetGuard, Level, Spending
 from devtrends.net.http import Http
-from devtrends.pipeline import chores, outage
-from devtrends.pipeline.alerts import Alerts
-from devtrends.pipeline.dedup import rekey
-from devtrends.pipeline.intake import Intake
-from devtrends.pipeline.pages import Pages
+from devtrends.pipeline import chores
+from devtrends.pipeline.fetch import outage
+from devtrends.pipeline.fetch.pages import Pages
+from devtrends.pipeline.fetch.scheduler import Scheduler, Stopping
+from devtrends.pipeline.ingest.intake import Intake
+from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.scheduler import Scheduler, Stopping
-from devtrends.pipeline.stories import BATCH, settle_batch
+from devtrends.pipeline.stories.dedup import rekey
+from devtrends.pipeline.stories.settle import BATCH, settle_batch
 from devtrends.pipeline.tasks import Stage, Tasks
 from devtrends.store import alarms, budgets, sources
-from devtrends.store.migrate import migrate
+from devtrends.store.postgres.migrate import migrate
 
 # On stopping: for requests that are on the wire, then for reading and writing what has come.
 _FETCH_GRACE, _WRITE_GRACE = 5, 30

@@ -9,11 +9,11 @@ from functools import partial
 import structlog
 
 from devtrends.config.settings import MB
-from devtrends.pipeline.alerts import Alerts
-from devtrends.pipeline.health import HOUR
+from devtrends.pipeline.fetch.health import HOUR
+from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import entries, retention
-from devtrends.store.database import Connection, data_folder, get_meta, set_meta
+from devtrends.store.postgres.database import Connection, data_folder, get_meta, set_meta
 
 log = structlog.get_logger()
 

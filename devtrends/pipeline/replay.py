@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from devtrends.model import Outcome
-from devtrends.pipeline.dedup import rekey
-from devtrends.pipeline.health import GOOD
-from devtrends.pipeline.intake import BATCH_BYTES, MAX_CRASHES
-from devtrends.pipeline.normalizer import Parsed, commit, parse
-from devtrends.pipeline.polling import stored_part
+from devtrends.pipeline.fetch.health import GOOD
+from devtrends.pipeline.fetch.polling import stored_part
+from devtrends.pipeline.ingest.intake import BATCH_BYTES, MAX_CRASHES
+from devtrends.pipeline.ingest.normalizer import Parsed, commit, parse
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.stories import BATCH, settle_batch
+from devtrends.pipeline.stories.dedup import rekey
+from devtrends.pipeline.stories.settle import BATCH, settle_batch
 from devtrends.sources.verdict import verdict
 from devtrends.store import alarms, entries, fetches, sources
-from devtrends.store.database import Row
+from devtrends.store.postgres.database import Row
 
 
 @dataclass

@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import Config
-from devtrends.pipeline.identity import hash64
+from devtrends.pipeline.ingest.identity import hash64
 from devtrends.sources import sources_of
 from devtrends.sources.base import Source
-from devtrends.store.database import Connection
+from devtrends.store.postgres.database import Connection
 from devtrends.store.sources import Listing, source_ids, sync_sources
-from devtrends.text import markup
+from devtrends.text.html import markup
 
 # Keys that say when and by what road to poll, but nothing about how a reply is read.
 _NOT_FOR_READING = frozenset(

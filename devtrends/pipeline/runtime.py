@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from devtrends.analysis.topics import Classifier
 from devtrends.clock import Clock
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.pipeline.roster import Roster
 from devtrends.pipeline.worker import Worker
-from devtrends.store.database import Database
-from devtrends.text.markup import clean
-from devtrends.text.topics import Classifier
+from devtrends.store.postgres.database import Database
+from devtrends.text.html.markup import clean
 from devtrends.vitals import Vitals
 
 _MAX_MESSAGE = 1000

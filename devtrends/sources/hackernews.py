@@ -13,7 +13,7 @@ from devtrends.sources._posts import shared
 from devtrends.sources._service import Service
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
-from devtrends.text.markup import html_to_line
+from devtrends.text.html.markup import html_to_line
 
 _ITEM = "item/"
 _POLLS_FOR_A_MISSING_ITEM = 3

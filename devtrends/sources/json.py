@@ -17,7 +17,7 @@ from devtrends.sources._service import Complaint, judge_json
 from devtrends.sources.base import Source
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
-from devtrends.text.markup import html_to_line
+from devtrends.text.html.markup import html_to_line
 from devtrends.text.urls import absolute
 
 T = TypeVar("T")

@@ -22,7 +22,7 @@ from devtrends.sources._service import (
 )
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
-from devtrends.text import markup
+from devtrends.text.html import markup
 
 _PAGE_SIZE = 40
 _MAX_CATCH_UP = 400  # posts beyond `limit`, to reach those of the last poll

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from devtrends.model import Json
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 
 async def open_alarm(

@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from devtrends.model import Json
 from devtrends.net.budget import Level, Spending
-from devtrends.store.database import Connection
+from devtrends.store.postgres.database import Connection
 
 
 async def load_levels(conn: Connection) -> dict[str, Level]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from devtrends.model import ExtractionStatus
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 # A page that is wanted at once is due at 'epoch', so that setting the clock back cannot delay it.
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from devtrends.store.database import Connection, Row
-from devtrends.text.stories.clues import Entry
-from devtrends.text.stories.grouping import Placement
-from devtrends.text.stories.groups import Kind, Reason
+from devtrends.analysis.duplicates.clues import Entry
+from devtrends.analysis.duplicates.grouping import Placement
+from devtrends.analysis.duplicates.groups import Kind, Reason
+from devtrends.store.postgres.database import Connection, Row
 
 BOILERPLATE_ERROR = "the page gave a text that other articles have too, such as a cookie notice"
 _MAX_SITE = 260  # longer than any real host, and short enough for an index

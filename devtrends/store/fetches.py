@@ -8,7 +8,7 @@ from datetime import datetime
 import xxhash
 
 from devtrends.model import Json, Outcome, Payload
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from devtrends.store.database import Connection, Row
-from devtrends.text.stories.clues import Entry, Resemblance, Sighting, TextPrint
+from devtrends.analysis.duplicates.clues import Entry, Resemblance, Sighting, TextPrint
+from devtrends.store.postgres.database import Connection, Row
 
 # A lateral subquery with a LIMIT stays a lookup for each row. Plans are cached, and a hash join
 # planned while the tables were small would go on scanning them.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from devtrends.model import Mention
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 Key = tuple[int, int]  # a source's id, and a hash within that source
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 
 async def entries_after(conn: Connection, entry_id: int, limit: int) -> list[Row]:

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime
 
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 BATCH = 200
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import TypeAlias
 
 from devtrends.model import Json, Snapshot
-from devtrends.store.database import Connection
 from devtrends.store.fetches import Fetch
+from devtrends.store.postgres.database import Connection
 
 Profile: TypeAlias = dict[str, Json]
 

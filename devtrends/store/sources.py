@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from difflib import get_close_matches
 
 from devtrends.model import ConfigError, Json, Outcome
-from devtrends.store.database import Connection, Row
+from devtrends.store.postgres.database import Connection, Row
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from devtrends.store.database import Connection
-from devtrends.store.filters import Item
-from devtrends.text.search import Document
+from devtrends.analysis.search import Document
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Item
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,9 @@
 
 import re
 
-from devtrends.text import charset, walls
-from devtrends.text.markup import html_to_line
+from devtrends.text import charset
+from devtrends.text.html import walls
+from devtrends.text.html.markup import html_to_line
 
 THROTTLED = "a throttling notice"
 

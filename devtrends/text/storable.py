@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from devtrends.model import Json, Mention, Snapshot
-from devtrends.text.markup import clean, html_to_text
+from devtrends.text.html.markup import clean, html_to_text
 
 _MAX_LINE = 2000
 _MAX_TAGS = 100

@@ -3,7 +3,7 @@
 import re
 
 from devtrends.model import Extent
-from devtrends.text.walls import any_of, is_paywall_notice
+from devtrends.text.html.walls import any_of, is_paywall_notice
 
 # A wrong "whole" loses an article and a wrong "teaser" costs one request, so these are generous.
 _SHORTEST = {Extent.CONTENT: 500, Extent.SUMMARY: 1_500}  # bytes, which is fair to any script

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from devtrends.text.fingerprint import words
+from devtrends.analysis.duplicates.fingerprint import words
 
 Title = tuple[bytes, ...]  # its words, without typography
 

@@ -5,11 +5,18 @@ from functools import partial
 
 from aiohttp import web
 
-from devtrends.store import listing
-from devtrends.store.filters import BadParameter, Item, Page, parse_time, read_cursor, write_cursor
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import (
+    BadParameter,
+    Item,
+    Page,
+    parse_time,
+    read_cursor,
+    write_cursor,
+)
+from devtrends.store.queries.status import source_health
+from devtrends.store.queries.trends import rising
 from devtrends.store.snapshots import latest_profiles, snapshot_history
-from devtrends.store.status import source_health
-from devtrends.store.trends import rising
 from devtrends.web.parameters import FILTERS, MAX_LIMIT, PAGING, Parameters, no_such_story, story_id
 from devtrends.web.replies import json_reply
 from devtrends.web.site import Visit

@@ -10,9 +10,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from aiohttp import web
 
 from devtrends.output import timestamp
-from devtrends.store import listing
-from devtrends.store.database import Connection, get_meta
-from devtrends.store.filters import Item, Page
+from devtrends.store.postgres.database import Connection, get_meta
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Item, Page
 from devtrends.web.parameters import FILTERS, PAGING, Parameters
 from devtrends.web.replies import conditional_reply, json_body
 from devtrends.web.site import Visit

@@ -10,14 +10,14 @@ from aiohttp import web
 
 from devtrends.config.settings import Config
 from devtrends.model import Outcome
-from devtrends.store import listing
 from devtrends.store.budgets import spent_on
-from devtrends.store.database import Connection
-from devtrends.store.filters import MAX_LIMIT, Item, Page
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import MAX_LIMIT, Item, Page
+from devtrends.store.queries.stats import funnel
+from devtrends.store.queries.status import last_outcomes, overview, source_health
+from devtrends.store.queries.trends import rising, topic_history
 from devtrends.store.snapshots import latest_profiles
-from devtrends.store.stats import funnel
-from devtrends.store.status import last_outcomes, overview, source_health
-from devtrends.store.trends import rising, topic_history
 from devtrends.web.access import NOT_FOUND
 from devtrends.web.parameters import FILTERS, Parameters, no_such_story, story_id
 from devtrends.web.rendering import STATIC_TYPES, render, static_file

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import TypeVar
 
 from devtrends.config.values import parse_duration
-from devtrends.store.filters import BadParameter, Filter, parse_count
+from devtrends.store.queries.filters import BadParameter, Filter, parse_count
 from devtrends.web.site import Refusal, Visit
 
 T = TypeVar("T")

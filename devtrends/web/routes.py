@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable
 import structlog
 from aiohttp import web
 
-from devtrends.store.database import DatabaseAway, QueryTimeout
-from devtrends.store.filters import BadParameter
+from devtrends.store.postgres.database import DatabaseAway, QueryTimeout
+from devtrends.store.queries.filters import BadParameter
 from devtrends.web import api, feeds, monitoring, pages
 from devtrends.web.access import NOT_FOUND, Audience, admit, check_host
 from devtrends.web.replies import json_reply

@@ -13,7 +13,7 @@ from aiohttp import web
 from devtrends.clock import Clock
 from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
-from devtrends.store.database import Connection, Database, get_meta
+from devtrends.store.postgres.database import Connection, Database, get_meta
 from devtrends.vitals import Vitals
 
 T = TypeVar("T")

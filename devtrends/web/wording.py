@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from devtrends.store.filters import Item
+from devtrends.store.queries.filters import Item
 from devtrends.text.urls import absolute
 
 TITLE_LENGTH = 200  # a post without a title has its whole text for one

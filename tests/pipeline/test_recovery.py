@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
-from devtrends.pipeline import intake, normalizer, stories
 from devtrends.pipeline.assembly import open_pipeline
-from devtrends.store.database import DaemonRunning, DatabaseAway
+from devtrends.pipeline.ingest import intake, normalizer
+from devtrends.pipeline.stories import settle
+from devtrends.store.postgres.database import DaemonRunning, DatabaseAway
 from tests.samples import page, post, rss
 from tests.simweb import faults
 
@@ -71,13 +72,13 @@ async def test_a_payload_that_cannot_be_stored_spoils_no_other_in_its_batch(rig,
 
 
 async def test_an_entry_that_breaks_dedup_holds_up_no_other(rig, web, monkeypatch):
-    dedup = stories.dedup
+    dedup = settle.dedup
 
     async def fragile(conn, worker, ids):
         assert 2 not in ids
         return await dedup(conn, worker, ids)
 
-    monkeypatch.setattr(stories, "dedup", fragile)
+    monkeypatch.setattr(settle, "dedup", fragile)
     rig.configure({"a": web.serve("/feed", rss(*map(post, range(5))))})
     await rig.poll()
     assert await rig.sql("SELECT id FROM stories ORDER BY id") == [(1,), (3,), (4,), (5,)]
@@ -119,7 +120,7 @@ async def test_a_backlog_pauses_fetching(rig, web, monkeypatch):
 
 
 async def test_more_sources_than_may_be_in_flight_are_all_polled(rig, web, monkeypatch):
-    monkeypatch.setattr("devtrends.pipeline.scheduler.MAX_IN_FLIGHT", 4)
+    monkeypatch.setattr("devtrends.pipeline.fetch.scheduler.MAX_IN_FLIGHT", 4)
     sources = {f"s{n}": web.serve(f"/{n}", rss()) for n in range(11)}
     rig.configure(sources, schedule={"interval": "0s"})
     await rig.poll()
@@ -127,7 +128,7 @@ async def test_more_sources_than_may_be_in_flight_are_all_polled(rig, web, monke
 
 
 async def test_a_second_pipeline_is_refused(rig, monkeypatch):
-    monkeypatch.setattr("devtrends.store.database.LOCK_PATIENCE", "1ms")
+    monkeypatch.setattr("devtrends.store.postgres.database.LOCK_PATIENCE", "1ms")
     async with open_pipeline(rig.runtime()):
         with pytest.raises(DaemonRunning):
             await rig.poll()

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from devtrends.pipeline import extractor
+from devtrends.pipeline.ingest import extractor
 from tests.samples import api, page, post, posts, rss
 
 TABLES = ("sources", "fetches", "mentions", "entries", "stories", "item_keys", "alarms", "outbox")

@@ -9,7 +9,7 @@ from devtrends.model import Outcome
 from devtrends.sources import TYPE_NAMES, source_class
 from devtrends.sources.probe import probe
 from devtrends.text.article import extract
-from devtrends.text.markup import html_to_text
+from devtrends.text.html.markup import html_to_text
 from devtrends.text.urls import url_key
 from tests.simweb import SimWeb, World, faults, render, spawn
 from tests.support import START

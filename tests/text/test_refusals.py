@@ -1,7 +1,7 @@
 import pytest
 
+from devtrends.text.html.walls import CHALLENGE, LOGIN
 from devtrends.text.refusals import THROTTLED, refusal
-from devtrends.text.walls import CHALLENGE, LOGIN
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 import feedparser
 import orjson
 
-from devtrends.store.database import set_meta
+from devtrends.store.postgres.database import set_meta
 from tests.web import hostile
 
 

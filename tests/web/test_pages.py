@@ -4,7 +4,7 @@ from dataclasses import replace
 from selectolax.lexbor import LexborHTMLParser
 
 from devtrends.config.settings import SourceSettings
-from devtrends.text.markup import html_to_text
+from devtrends.text.html.markup import html_to_text
 from devtrends.web import article, charts
 from tests.simweb import Server, faults
 
@@ -173,7 +173,7 @@ async def test_many_sources_are_paged_with_the_failing_first(site, conn):
 
 
 async def test_a_search_that_stops_early_offers_to_go_on(site, news, monkeypatch):
-    monkeypatch.setattr("devtrends.store.search.MOST_MISSES", 2)
+    monkeypatch.setattr("devtrends.store.queries.search.MOST_MISSES", 2)
     for hours in range(1, 5):
         await news.post("Miss", "Old code is new.", hours=hours)
     await news.post("Ancient", "New code.", hours=50)

@@ -79,7 +79,7 @@ async def test_a_crowd_is_turned_away_while_health_answers(
 
 
 async def test_a_crash_is_logged_and_not_shown(site, logs, monkeypatch):
-    monkeypatch.setattr("devtrends.store.listing.top", None)
+    monkeypatch.setattr("devtrends.store.queries.listing.top", None)
     response = await site.get("/api/top")
     assert (response.status, "NoneType" in response.body) == (500, False)
     assert isinstance(logs.pop()["exc_info"], TypeError)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from devtrends.model import DevtrendsError
-from devtrends.text import charset, markup, walls
+from devtrends.text import charset
 from devtrends.text.article import plain, threads
 from devtrends.text.article.embedded import embedded_text
 from devtrends.text.article.metadata import Metadata
@@ -18,8 +18,9 @@ from devtrends.text.article.outline import Outline
 from devtrends.text.article.page import read_page
 from devtrends.text.article.selection import select
 from devtrends.text.article.trimming import trim
-from devtrends.text.blocks import render
 from devtrends.text.dates import parse_date
+from devtrends.text.html import markup, walls
+from devtrends.text.html.blocks import render
 from devtrends.text.urls import site
 
 __all__ = ["VERSION", "Article", "NoArticle", "extract"]

@@ -11,7 +11,7 @@ from selectolax.lexbor import LexborHTMLParser
 from devtrends.model import Json
 from devtrends.text.article.plain import read_markdown
 from devtrends.text.article.trimming import Script
-from devtrends.text.markup import html_to_text
+from devtrends.text.html.markup import html_to_text
 
 _ARTICLE_TYPE = re.compile(r"Article$|Posting$|^(?:Report|Review|HowTo|Recipe|QAPage|Question)$")
 # Keys under which frameworks and content systems keep a body, in lower case without "_".

@@ -11,7 +11,7 @@ from devtrends.text.article.embedded import Schema
 from devtrends.text.article.outline import Outline
 from devtrends.text.article.trimming import Script
 from devtrends.text.dates import parse_date
-from devtrends.text.markup import clean, html_to_line
+from devtrends.text.html.markup import clean, html_to_line
 from devtrends.text.urls import absolute
 
 # Names of meta tags, the most telling first.

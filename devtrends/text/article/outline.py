@@ -11,7 +11,7 @@ from operator import attrgetter, mul
 
 from devtrends.text.article import vocabulary
 from devtrends.text.article.page import PART
-from devtrends.text.blocks import Block, Box, Reader
+from devtrends.text.html.blocks import Block, Box, Reader
 
 _BOILERPLATE = sum(PART[name] for name in vocabulary.BOILERPLATE)
 _BODY = PART["body"]

@@ -6,8 +6,8 @@ from functools import lru_cache
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from devtrends.text.article import vocabulary
-from devtrends.text.blocks import LISTING, SKIP, Attributes, Box, Judge, Reader
-from devtrends.text.listings import LISTING_CLASSES, is_styled_as_code
+from devtrends.text.html.blocks import LISTING, SKIP, Attributes, Box, Judge, Reader
+from devtrends.text.html.listings import LISTING_CLASSES, is_styled_as_code
 
 # A set of the kinds of part in vocabulary.PARTS is a number with a bit for each.
 PART = {name: 1 << index for index, name in enumerate([*vocabulary.PARTS, "post"])}

@@ -1,7 +1,7 @@
 """The odds that a passage belongs to the article, by a small forest of boosted decision trees.
 
 `weights.json` has a tree a line. A branch is [feature, threshold, if at most, if above] and a
-leaf is a number. `python -m benchmarks.train_extraction` rebuilds it.
+leaf is a number. `python -m benchmarks.training.extraction` rebuilds it.
 """
 
 from collections.abc import Callable, Sequence

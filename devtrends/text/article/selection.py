@@ -5,7 +5,7 @@ from devtrends.text.article.features import describe
 from devtrends.text.article.outline import LINKS, PLAIN, Outline, Passage
 from devtrends.text.article.page import PART
 from devtrends.text.article.scorer import log_odds
-from devtrends.text.blocks import Block
+from devtrends.text.html.blocks import Block
 
 # Log-odds.
 _SURE = 5.0

@@ -1,12 +1,12 @@
 """What publishing platforms call the parts of a page, and what boilerplate says.
 
 The model weighs these hints; none decides alone. Rebuild it after a change here:
-`python -m benchmarks.train_extraction`.
+`python -m benchmarks.training.extraction`.
 """
 
 import re
 
-from devtrends.text.walls import any_of
+from devtrends.text.html.walls import any_of
 
 
 def _words(words: str) -> frozenset[str]:

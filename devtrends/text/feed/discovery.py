@@ -2,8 +2,8 @@
 
 import re
 
-from devtrends.text import markup
 from devtrends.text.feed import values
+from devtrends.text.html import markup
 
 _FEED_TYPE = re.compile(r"\s*(?:application|text)/(?:(?:rss|atom|rdf)\+xml|feed\+json)", re.I)
 _LOOSE_TYPE = re.compile(r"\s*(?:application|text)/(?:xml|json)\s*(?:;|$)", re.I)

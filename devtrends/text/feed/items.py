@@ -12,7 +12,7 @@ from devtrends.model import Extent, Json, Mention
 from devtrends.text import charset
 from devtrends.text.dates import parse_date
 from devtrends.text.feed import titles, values
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 
 _PUBLISHED = ("published", "pubdate", "issued", "dcterms:issued", "dc:date", "date")
 _CHANGED = ("created", "dcterms:created", "updated", "modified", "dcterms:modified", "dc:modified")

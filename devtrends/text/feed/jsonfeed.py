@@ -8,7 +8,7 @@ from devtrends.text.dates import from_epoch, parse_date
 from devtrends.text.feed import titles, values
 from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEMS, MAX_PARTS, OverLimit
 from devtrends.text.feed.tally import Tally
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 
 _TEXTS = (
     ("content_html", True, Extent.CONTENT),

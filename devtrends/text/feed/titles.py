@@ -4,7 +4,7 @@ import html
 import re
 from html.entities import html5
 
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 
 _MAX_LENGTH = 10_000
 _INLINE = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from devtrends.model import Failure, Outcome
-from devtrends.text.markup import TooComplex
+from devtrends.text.html.markup import TooComplex
 from devtrends.text.newsletter import wording
 from devtrends.text.newsletter.lines import Anchor, Line, html_lines, plain_lines
 from devtrends.text.newsletter.links import Subscriber, may_unsubscribe, split, unwrap

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborNode
 
-from devtrends.text.markup import clean, parse
+from devtrends.text.html.markup import clean, parse
 from devtrends.text.urls import absolute
 
 _HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})

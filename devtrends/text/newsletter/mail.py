@@ -13,7 +13,7 @@ from email.policy import Compat32
 from devtrends.model import Drift, Failure, Outcome
 from devtrends.text.charset import decode
 from devtrends.text.dates import parse_date
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 
 MAX_PARTS = 200
 MAX_MULTIPARTS = 30

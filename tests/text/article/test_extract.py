@@ -8,7 +8,7 @@ import pytest
 from benchmarks.articles import GROUPS, read_pages, read_scorer
 from devtrends.model import Extent
 from devtrends.text.article import NoArticle, extract
-from devtrends.text.markup import clean
+from devtrends.text.html.markup import clean
 from devtrends.text.teasers import is_whole
 
 PARAGRAPHS = [

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.feeds import labelled_values
 from devtrends.text import charset
-from devtrends.text.markup import html_to_text
+from devtrends.text.html.markup import html_to_text
 from tests.text.feed.samples import URL, read
 
 

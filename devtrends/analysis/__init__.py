@@ -1,0 +1,1 @@
+"""Pure functions that judge stories: duplicates, topics, trends, ranking and search."""

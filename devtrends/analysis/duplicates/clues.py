@@ -1,0 +1,249 @@
+"""What one entry offers for finding its duplicates, and what two entries' texts say together."""
+
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+
+import xxhash
+
+from devtrends.analysis.duplicates import fingerprint
+from devtrends.text import titles, urls
+from devtrends.text.titles import Title
+
+VERSION = 1  # of how a text is read: after a change, an entry is read again when next touched
+MAX_TITLES = 8
+MAX_CANONICALS = 4
+
+
+class Key(IntEnum):
+    """The kinds of lookup key. A band proposes a comparison; the others define a set of entries."""
+
+    BAND = 0
+    TEXT = 1
+    ADDRESS = 2
+    TITLE = 3
+
+    def of(self, value: int | bytes) -> int:
+        """As a 62-bit number, with the kind in its two lowest bits."""
+        number = value if isinstance(value, int) else xxhash.xxh3_64_intdigest(value) >> 4
+        return number << 2 | self
+
+    @staticmethod
+    def is_band(key: int) -> bool:
+        return key & 3 == 0
+
+    @staticmethod
+    def is_from_text(key: int) -> bool:
+        return key & 3 < 2
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """As much of a mention as matters here."""
+
+    source: int
+    title: str
+    at: float  # seconds since 1970
+    is_share: bool
+    canonical_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class TextPrint:
+    stamp: int = 0
+    hash: bytes | None = None
+    size: int = 0
+    fits_title: bool = True
+
+
+@dataclass
+class Entry:
+    id: int
+    url_hash: bytes
+    url: str | None
+    is_keyed_by_url: bool
+    title: str
+    dated_at: float
+    story_id: int
+    is_duplicate: bool
+    final_url: str | None
+    canonical_url: str | None
+    has_page_text: bool
+    has_whole_source_text: bool
+    sightings: list[Sighting] = field(default_factory=list)
+    text: TextPrint = TextPrint()
+    keys: list[int] = field(default_factory=list)
+
+    @cached_property
+    def address(self) -> str | None:
+        """Its URL key; None if its link does not identify it."""
+        return urls.url_key(self.url) if self.url and self.is_keyed_by_url else None
+
+    @cached_property
+    def site(self) -> str:
+        """With the port, since each port is another server."""
+        key = self.address or urls.url_key(self.url or "")
+        return key.removeprefix("https://").partition("/")[0].partition("?")[0].partition("#")[0]
+
+    @cached_property
+    def landed_at(self) -> str | None:
+        """Where its link led, if that is elsewhere."""
+        if not self.final_url or self.final_url == self.url:
+            return None
+        key = urls.url_key(self.final_url)
+        return None if key == self.address else key
+
+    @cached_property
+    def redirect(self) -> str | None:
+        return self.landed_at if self.landed_at and self._may_claim(self.landed_at) else None
+
+    @cached_property
+    def canonicals(self) -> list[str]:
+        claims = {sighting.canonical_url for sighting in self.sightings}
+        if self.canonical_url != self.url and self._is_page_its_own:
+            claims.add(self.canonical_url)
+        keys = {urls.url_key(url) for url in claims if url} - {self.address, self.redirect}
+        return sorted(key for key in keys if key and self._may_claim(key))[:MAX_CANONICALS]
+
+    @cached_property
+    def uses_page_text(self) -> bool:
+        return self.has_page_text and self._is_page_its_own
+
+    @property
+    def is_text_whole(self) -> bool:
+        return self.uses_page_text or self.has_whole_source_text
+
+    @cached_property
+    def publishers(self) -> set[int]:
+        return {sighting.source for sighting in self.sightings if not sighting.is_share}
+
+    @cached_property
+    def title_words(self) -> Title:
+        return titles.normalise(self.title, self.site)
+
+    @cached_property
+    def sighted_titles(self) -> dict[Title, list[Sighting]]:
+        found: dict[Title, list[Sighting]] = {}
+        for sighting in self.sightings:
+            is_own = sighting.title == self.title
+            title = self.title_words if is_own else titles.normalise(sighting.title, self.site)
+            if title:
+                found.setdefault(title, []).append(sighting)
+        return {title: found[title] for title in sorted(found)[:MAX_TITLES]}
+
+    @property
+    def _is_page_its_own(self) -> bool:
+        """False where the page is shared with other items, or is not the article at all."""
+        if self.address is None or "#" in self.address:
+            return False
+        return self.landed_at is None or (self.redirect is not None and "#" not in self.redirect)
+
+    def _may_claim(self, key: str) -> bool:
+        # A part of a page cannot stand for the whole page.
+        if self.address is None or ("#" in self.address and "#" not in key):
+            return False
+        return not urls.is_landing(key)
+
+
+@dataclass(frozen=True, slots=True)
+class Resemblance:
+    shorter_id: int
+    longer_id: int
+    kind: str  # a Likeness
+    share: float
+    is_variant: bool
+
+
+class Passage:
+    """An entry's text, ready to be compared with many others."""
+
+    def __init__(self, entry: Entry, text: str) -> None:
+        self.entry = entry
+        self._text = text[: fingerprint.MAX_CHARACTERS]
+
+    @cached_property
+    def shingles(self) -> Sequence[int]:
+        return array("I", fingerprint.shingles(fingerprint.words(self._text)))
+
+    @property
+    def is_unspaced(self) -> bool:
+        return len(self._text) < 2.5 * len(self.shingles)
+
+    @cached_property
+    def words(self) -> set[bytes]:
+        return set(fingerprint.words(self._text))
+
+
+def address_key(address: str) -> int:
+    return Key.ADDRESS.of(urls.key_hash(address))
+
+
+def title_key(title: Title) -> int:
+    return Key.TITLE.of(b" ".join(title))
+
+
+def read_text(entry: Entry, text: str, stamp: int) -> tuple[TextPrint, list[int]]:
+    """What is kept of a text, and the keys it is found by."""
+    text_words = fingerprint.words(text[: fingerprint.MAX_CHARACTERS])
+    found = fingerprint.fingerprint(text, text_words)
+    if found is None:
+        return TextPrint(stamp), []
+    kept = TextPrint(stamp, found.text_hash, len(text), titles.fits(entry.title_words, text_words))
+    return kept, [Key.TEXT.of(found.text_hash), *map(Key.BAND.of, found.bands)]
+
+
+def other_keys(entry: Entry) -> list[int]:
+    """The keys that do not come from its text."""
+    page = entry.address and entry.address.partition("#")[0]
+    addresses = {entry.address, page, entry.redirect, *entry.canonicals}
+    return [
+        *(address_key(address) for address in addresses if address),
+        *(title_key(title) for title in entry.sighted_titles if titles.is_distinctive(title)),
+    ]
+
+
+def are_near(keys: Sequence[int], other_keys: Sequence[int]) -> bool:
+    """Is there reason to compare the texts of two entries with these keys?"""
+    shared = set(keys).intersection(other_keys)
+    if not all(map(Key.is_band, shared)):
+        return True
+    bands = ([key >> 2 for key in side if Key.is_band(key)] for side in (keys, other_keys))
+    return bool(shared) and fingerprint.may_be_copies(*bands)
+
+
+def resemblance(a: Passage, b: Passage) -> Resemblance | None:
+    """None for different articles, and for equal texts, which their hash joins."""
+    hashes = {a.entry.text.hash, b.entry.text.hash}
+    if None in hashes or len(hashes) == 1 or not are_near(a.entry.keys, b.entry.keys):
+        return None
+    shorter, longer = sorted((a, b), key=lambda p: (len(p.shingles), p.entry.url_hash))
+    title = a.entry.title_words
+    same_title = title == b.entry.title_words and titles.is_distinctive(title)
+    overlap = fingerprint.compare(
+        shorter.shingles, longer.shingles, same_title=same_title, unspaced=longer.is_unspaced
+    )
+    if overlap is None or _are_editions(a.entry.title, b.entry.title):
+        return None
+    # Advisories and release notes are often one form, filled in with another name or number.
+    only_a, only_b = _own_subject(a, b), _own_subject(b, a)
+    if all(any(not word.isalpha() for word in only if word.isascii()) for only in (only_a, only_b)):
+        return None
+    # What could be a footer is the article itself, if that is where the title's subject is.
+    if overlap.both_add and only_a and only_b:
+        return None
+    is_variant = overlap.both_add or bool(only_a and only_b)
+    ids = shorter.entry.id, longer.entry.id
+    return Resemblance(*ids, overlap.likeness, overlap.share, is_variant)
+
+
+def _own_subject(text: Passage, other: Passage) -> set[bytes]:
+    """The words of its title that its text has, and that the other never uses."""
+    named = titles.subject(text.entry.title_words) & text.words
+    return named.difference(other.words, other.entry.title_words)
+
+
+def _are_editions(a: str, b: str) -> bool:
+    (name_a, numbers_a), (name_b, numbers_b) = titles.series(a), titles.series(b)
+    return name_a == name_b and numbers_a != numbers_b and bool(numbers_a and numbers_b)

@@ -1,0 +1,124 @@
+"""The rules: which terms, hints and tags stand for which topics, and finding them among words."""
+
+import tomllib
+from collections.abc import Container, Mapping, Sequence
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from devtrends.analysis.topics.homonyms import Homonym, Sentence
+from devtrends.analysis.topics.words import lowered, split
+
+_MAX_WORDS = 12  # in a term
+
+
+class Kind(IntEnum):
+    HINT = 0
+    TERM = 1
+    OWN = 2  # a term from the operator's configuration
+
+
+class Rule(NamedTuple):
+    topic: str
+    kind: Kind
+    term: str  # as its author wrote it
+
+
+class Vocabulary:
+    def __init__(self, extra: Mapping[str, Sequence[str]]) -> None:
+        tables, homonyms = _read("vocabulary.toml"), _read("homonyms.toml")
+        self.homonyms = {name: Homonym.of(table) for name, table in homonyms["names"].items()}
+        own = [(name.lower() if name.lower() in tables else name, extra[name]) for name in extra]
+        self.topics = tuple(dict.fromkeys([*tables, *(name for name, _ in own)]))
+        self._sites: dict[str, str] = {}
+        self._rules: dict[str, tuple[Rule, ...]] = {}
+        self._starts: set[str] = set()  # every term, and every run of words that one starts with
+        self._tags: dict[str, tuple[str, ...]] = {}
+        self._terms: set[str] = set()  # those of one word
+        self._programming = set(homonyms["programming"].split())
+        for topic, table in tables.items():
+            for kind, key in ((Kind.TERM, "terms"), (Kind.HINT, "hints")):
+                for term in table[key].split(","):
+                    self._add(Rule(topic, kind, " ".join(term.split())))
+            for tag in table.get("tags", "").split(","):
+                self._add_tag(topic, lowered(tag))
+            self._sites |= dict.fromkeys(table.get("sites", "").replace(",", " ").split(), topic)
+        for topic, terms in own:
+            for term in terms:
+                self._add(Rule(topic, Kind.OWN, term))
+        for topic in self.topics:
+            self._add_tag(topic, lowered(topic))
+
+    def _add(self, rule: Rule) -> None:
+        if not (words := lowered(rule.term)):
+            return
+        key = " ".join(words)
+        has_plural = len(key) > 2 and key not in self.homonyms
+        for form in (key, key + "s") if has_plural else (key,):
+            self._rules[form] = (*self._rules.get(form, ()), rule)
+            self._starts.add(form)
+        for end in range(1, len(words)):
+            self._starts.add(" ".join(words[:end]))
+        if rule.kind and len(words) > 1:
+            self._add_tag(rule.topic, words)
+        elif rule.kind is Kind.TERM:
+            self._terms.add(key)
+
+    def _add_tag(self, topic: str, words: list[str]) -> None:
+        if key := "".join(words):
+            self._tags[key] = (*self._tags.get(key, ()), topic)
+
+    def read(self, sentence: str) -> tuple[list[str], set[int]]:
+        """The words in lower case, and where among them a homonym is ordinary English."""
+        written = split(sentence)
+        words = [word.lower() for word in written]
+        if self.homonyms.keys().isdisjoint(words):
+            return words, set()
+        terms = self._terms.intersection(words)
+        programming = (terms | self._programming.intersection(words)).difference(self.homonyms)
+        context = Sentence(sentence, written, words, terms, len(programming))
+        return words, {
+            at
+            for at, word in enumerate(words)
+            if word in self.homonyms and not self.homonyms[word].is_name(context, at)
+        }
+
+    def find(self, words: Sequence[str], ordinary: Container[int] = ()) -> list[Rule]:
+        """A rule for every time that its term occurs in `words`.
+
+        A longer term hides those within it, so `llama.cpp` is not about C++. The operator's terms
+        are taken as given: nothing hides them, and they are never ordinary English.
+        """
+        found: list[Rule] = []
+        starts, hidden_until = self._starts, 0
+        for at in [at for at, word in enumerate(words) if word in starts or word[-1] <= "9"]:
+            word = words[at]
+            if word not in starts and len(word := word.rstrip("0123456789")) < 3:  # "python3"
+                continue
+            runs = [word]
+            for following in words[at + 1 : at + _MAX_WORDS]:
+                if (run := f"{runs[-1]} {following}") not in starts:
+                    break
+                runs.append(run)
+            for end in range(at + len(runs), at, -1):
+                is_hidden = end <= hidden_until or (end == at + 1 and at in ordinary)
+                for rule in self._rules.get(runs.pop(), ()):
+                    if not is_hidden or rule.kind is Kind.OWN:
+                        found.append(rule)
+                        hidden_until = end if rule.kind is Kind.TERM else hidden_until
+        return found
+
+    def site_topic(self, host: str) -> str | None:
+        while host and host not in self._sites:
+            host = host.partition(".")[2]
+        return self._sites.get(host)
+
+    def tagged(self, tag: str) -> list[str]:
+        """The topics of a source's tag, which may be run together, as in `machinelearning`."""
+        key = "".join(lowered(tag))
+        terms = [rule.topic for rule in self._rules.get(key, ()) if rule.kind]
+        return list(dict.fromkeys([*self._tags.get(key, ()), *terms]))
+
+
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))

@@ -1,0 +1,1 @@
+"""The terms of titles, and which of them are rising."""

@@ -1,0 +1,249 @@
+"""After a poll: the source's outcome, its next due time and its alarms, committed together."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import structlog
+
+from devtrends.model import Failure, Outcome
+from devtrends.net.budget import TooDear
+from devtrends.net.http import Unreachable
+from devtrends.net.pacing import Paused
+from devtrends.pipeline.fetch import health
+from devtrends.pipeline.fetch.health import DAY, GOOD, HOUR
+from devtrends.pipeline.fetch.outage import Outage
+from devtrends.pipeline.fetch.polling import Report
+from devtrends.pipeline.notify.alarms import Alerts
+from devtrends.pipeline.runtime import Runtime
+from devtrends.sources.base import Walled
+from devtrends.sources.verdict import Part, verdict
+from devtrends.store import alarms, fetches, snapshots, sources
+from devtrends.store.postgres.database import Connection
+from devtrends.store.sources import Standing
+
+log = structlog.get_logger()
+
+# An incident may turn from one of these into another; it is still one incident.
+_UNAVAILABLE = frozenset((Outcome.TRANSIENT, Outcome.BLOCKED, Outcome.ABSENT, Outcome.FAILED))
+
+
+@dataclass(frozen=True, slots=True)
+class Conclusion:
+    report: Report
+    standing: Standing
+    raised: dict[str, str]  # by kind, its message
+    recovered: set[str]
+    forgotten: set[str]  # closed without a word: they have become normal
+
+
+async def conclude(
+    runtime: Runtime, alerts: Alerts, outage: Outage, reports: Sequence[Report]
+) -> None:
+    async with runtime.db.transaction() as conn:
+        await outage.review(conn)
+        conclusions = [_judge(runtime, outage, report) for report in reports]
+        await sources.save_standings(conn, [c.standing for c in conclusions])
+        if confirmed := [seen for report in reports for seen in report.confirmed]:
+            await fetches.confirm_fetches(conn, confirmed)
+        if retired := [fetch_id for report in reports for fetch_id in _retired(report)]:
+            await fetches.retire_fetches(conn, retired)
+        for conclusion in conclusions:
+            await _sound(conn, alerts, conclusion)
+    if profiles := [seen for report in reports for seen in _confirmed_profiles(report)]:
+        async with runtime.db.write() as conn:
+            await snapshots.confirm_snapshots(conn, profiles)
+    for conclusion in conclusions:
+        _log(runtime, outage, conclusion)
+
+
+def _confirmed_profiles(report: Report) -> list[tuple[int, datetime]]:
+    ids = {row["id"] for row in report.current.values() if row["has_profiles"]}
+    return [(fetch_id, at) for fetch_id, at, *_ in report.confirmed if fetch_id in ids]
+
+
+def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
+    state, now = report.state, runtime.clock.now()
+    outcome, error = _verdict(report)
+    failure = report.failure or next(
+        (f for f in report.missed.values() if f.outcome is outcome), None
+    )
+    failures, failing_since = state["failures"], state["failing_since"]
+    if outcome not in _UNAVAILABLE and outcome is not Outcome.DEFERRED:
+        failures, failing_since = 0, None
+    elif outcome in _UNAVAILABLE and not isinstance(failure, Paused):
+        failures, failing_since = failures + 1, failing_since or now
+
+    is_ours = failure is not None and outage.is_on and outage.explains(failure)
+    forgotten = {"field_missing"} if report.history.accept_old_losses(now) else set()
+    _remember(report, outcome, now)
+    asked = [t for t in (report.not_before, failure and failure.retry_at) if t and t > now]
+    due = _due(report, outcome, failure, failures, now)
+    if is_ours:
+        # These must not pile up, or the first blip afterwards would pass for an incident.
+        failures = min(failures, state["failures"] or 1)
+        due = now + (_patience(report) if state["failures"] else health.MINUTE)
+    standing = Standing(
+        id=report.member.id,
+        settings_hash=state["settings_hash"],
+        outcome=outcome,
+        error=error and runtime.message(error),
+        failures=failures,
+        failing_since=None if is_ours else failing_since,
+        polled_at=now,
+        next_due_at=max([due, *asked]),
+        not_before=max(asked, default=None),
+        history=vars(report.history),
+        cursor=report.cursor,
+    )
+    raised, recovered = ({}, set()) if is_ours else _alarms(report, standing, failure)
+    return Conclusion(report, standing, raised, recovered - forgotten, forgotten)
+
+
+def _patience(report: Report) -> timedelta:
+    """While our network is down, somebody has to keep looking."""
+    return max(health.MINUTE, min(report.member.interval, 10 * health.MINUTE))
+
+
+def _verdict(report: Report) -> tuple[Outcome, str | None]:
+    missed = [Part.missed(name, failure) for name, failure in report.missed.items()]
+    outcome, error = verdict(report.parts + missed, report.failure)
+    is_unproven = report.member.source.is_incremental and not any(p.items for p in report.parts)
+    if outcome in GOOD and is_unproven and Outcome.DRIFT in report.state["alarms"]:
+        was_drift = report.state["outcome"] == Outcome.DRIFT
+        return Outcome.DRIFT, report.state["error"] if was_drift else "nothing new since it drifted"
+    if outcome is Outcome.UNCHANGED and not report.member.source.refetch:
+        return outcome, error or report.doubt
+    return outcome, error
+
+
+def _remember(report: Report, outcome: Outcome, now: datetime) -> None:
+    history, readings = report.history, report.readings
+    if report.failure is None:
+        # Some services say that an account is gone in a reply that only the normalizer reads.
+        unread = {part.name: Failure(part.outcome, part.error or "") for part in report.parts}
+        history.resting = {
+            name: _rest(report, name, failure, now)
+            for name, failure in {**unread, **report.missed}.items()
+            if failure.outcome is Outcome.ABSENT
+        }
+    if any(reading.new for reading in readings):
+        history.note_arrival(now)
+    if outcome not in GOOD:
+        return
+    counts = sum((reading.fields for reading in readings), Counter[str]())
+    history.note_fields(counts, sum(reading.part.items for reading in readings), now)
+    if not report.member.source.is_incremental and not report.missed:
+        history.note_list(sum(part.items for part in report.parts))
+    if readings:
+        history.skip_hours = sorted(readings[0].skip_hours)
+
+
+def _rest(report: Report, part: str, failure: Failure, now: datetime) -> tuple[float, str]:
+    """Until when an absent part is left alone: a little less than a source would be."""
+    earlier = report.history.resting.get(part)
+    if earlier and failure.payload is None and earlier[0] > now.timestamp():
+        return earlier
+    was_good = part in report.current and report.current[part]["outcome"] == Outcome.OK
+    has_just_gone = was_good and earlier is None
+    return (now + (HOUR / 2 if has_just_gone else DAY - HOUR)).timestamp(), str(failure)
+
+
+def _due(
+    report: Report, outcome: Outcome, failure: Failure | None, failures: int, now: datetime
+) -> datetime:
+    member, history = report.member, report.history
+    if isinstance(failure, Paused) and outcome is Outcome.BLOCKED:
+        return failure.retry_at or now
+    if outcome is Outcome.DEFERRED:
+        # With nothing fetched it keeps its place in line.
+        has_had_turn = report.parts or isinstance(failure, TooDear)
+        return now + member.interval if has_had_turn else report.state["next_due_at"]
+    if outcome in _UNAVAILABLE:
+        if outcome is Outcome.ABSENT:
+            is_gone = bool(failure and failure.payload and failure.payload.status == 410)
+            is_first = report.state["outcome"] != Outcome.ABSENT and report.state["succeeded_at"]
+            soon = bool(is_first) and not is_gone
+        else:
+            soon = bool(failure and failure.retry_at)
+        rest = health.rest_after_failure(outcome, failures, member.interval, may_return_soon=soon)
+        # One account's trouble must not slow the others, but a block is meant for them all.
+        is_partial = outcome is not Outcome.BLOCKED and any(part.items for part in report.parts)
+        return now + (min(rest, member.interval) if is_partial and not report.failure else rest)
+    may_slow = member.source.type == "feed" and member.source.interval is None
+    rest = health.rest_after_good(
+        member.interval,
+        now,
+        quiet_for=history.quiet_for(now) if may_slow else timedelta(),
+        skip_hours=history.skip_hours,
+    )
+    return max(now + rest, report.fresh_until or now)
+
+
+def _alarms(
+    report: Report, standing: Standing, failure: Failure | None
+) -> tuple[dict[str, str], set[str]]:
+    """Those to raise, and those that are over."""
+    outcome, now, error = standing.outcome, standing.polled_at, standing.error or ""
+    already: set[str] = set(report.state["alarms"])
+    if outcome in GOOD:
+        quiet = report.history.quiet_drift(now)
+        return {k: v for k, v in quiet.items() if k not in already}, already - quiet.keys()
+    if outcome is Outcome.DRIFT:
+        return {} if outcome in already else {outcome.value: error}, set()
+    if outcome is Outcome.DEFERRED or already & _UNAVAILABLE or isinstance(failure, Paused):
+        return {}, set()
+    is_incident = health.is_incident(
+        outcome,
+        standing.failures,
+        now - (standing.failing_since or now),
+        is_wall=isinstance(failure, Walled),
+        has_worked=report.state["succeeded_at"] is not None,
+    )
+    return {outcome.value: error} if is_incident else {}, set()
+
+
+def _retired(report: Report) -> list[int]:
+    """The fetches of parts that a complete poll no longer has."""
+    if report.failure is not None:
+        return []
+    names = {part.name for part in report.parts} | report.missed.keys()
+    return [row["id"] for name, row in report.current.items() if name not in names]
+
+
+async def _sound(conn: Connection, alerts: Alerts, conclusion: Conclusion) -> None:
+    source_id = conclusion.standing.id
+    for kind in conclusion.forgotten:
+        await alarms.close_alarm(conn, source_id, kind)
+    for kind in sorted(conclusion.recovered):
+        await alerts.recover(conn, source_id, kind)
+    for kind, message in conclusion.raised.items():
+        await alerts.alarm(conn, source_id, kind, message)
+
+
+def _log(runtime: Runtime, outage: Outage, conclusion: Conclusion) -> None:
+    report, standing = conclusion.report, conclusion.standing
+    source, outcome = report.member.source, standing.outcome
+    runtime.tally.polls[outcome] += 1
+    runtime.vitals.polls.labels(source.type, outcome).inc()
+    runtime.vitals.stage_seconds.labels("fetch").observe(report.seconds)
+    if outcome in GOOD and report.moved_to:
+        log.warning("source_moved", source=source.name, url=report.moved_to)
+    if outage.is_on and isinstance(report.failure, Unreachable):
+        write = log.debug  # the network's alarm has said it all
+    elif report.failure and outage.explains(report.failure):
+        write = log.info  # or it is about to
+    else:
+        write = log.info if outcome in (*GOOD, Outcome.ABSENT, Outcome.DEFERRED) else log.warning
+    write(
+        "polled",
+        source=source.name,
+        outcome=outcome.value,
+        error=standing.error,
+        items=sum(part.items for part in report.parts),
+        new=sum(reading.new for reading in report.readings),
+        rejects=sum(len(part.rejects) for part in report.parts) or None,
+        seconds=round(report.seconds, 3),
+        next_due_at=standing.next_due_at,
+    )

@@ -1,0 +1,1 @@
+"""Stores each raw payload, then turns it into mentions, entries and snapshots."""

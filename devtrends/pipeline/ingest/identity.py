@@ -1,0 +1,176 @@
+"""Which of a source's items are which stored mentions. Pure.
+
+Ids change, repeat and go missing, and many items may share a link. So an item has up to three
+keys, from loose to strict, and goes by the first that no other item has ever shared. An item
+whose key is unknown may still be a stored mention that looks the same.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import xxhash
+
+from devtrends.model import Mention
+from devtrends.text.html import markup
+from devtrends.text.storable import line, moment
+
+
+def hash64(*parts: object) -> int:
+    """Stored keys are made with this, so it must never change."""
+    text = "\0".join(map(str, parts)).encode(errors="surrogatepass")
+    return xxhash.xxh3_64_intdigest(text) - 2**63
+
+
+NO_CONTENT = hash64("")
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    mention: Mention
+    keys: tuple[int, ...]
+    content_hash: int
+    item_hash: int
+
+    @classmethod
+    def of(cls, mention: Mention, pages: str) -> "Item":
+        m = mention
+        content_hash = hash64(m.content)
+        described = hash64(m.key, m.url, m.title, m.published_at)
+        keys = (described, hash64(described, content_hash))
+        item_hash = hash64(
+            *(m.url, m.title, m.published_at, content_hash, m.is_html, m.extent, m.is_share),
+            *(m.may_fetch, m.author, m.tags, m.score, m.comments, m.discussion_url),
+            *(m.canonical_url, m.metadata, pages, markup.VERSION),
+        )
+        name = m.key or m.url
+        return cls(m, (hash64(name), *keys) if name else keys, content_hash, item_hash)
+
+    @property
+    def link_hash(self) -> int:
+        """Equal for links to one page. Not the URL key, whose rules change between releases."""
+        if self.mention.url is None:
+            return hash64(line(self.mention.title))
+        return hash64(self.mention.url.partition("#")[0].partition("//")[2].lower())
+
+
+@dataclass(frozen=True, slots=True)
+class Likeness:
+    """What is compared when ids are no help."""
+
+    link_hash: int
+    url: str | None
+    title: str
+    published_at: datetime | None
+    content_hash: int
+
+    @classmethod
+    def of(cls, item: Item) -> "Likeness":
+        m = item.mention
+        return cls(item.link_hash, m.url, line(m.title), moment(m.published_at), item.content_hash)
+
+    def signs(self, *, has_unique_id: bool = True, has_id: bool = False) -> Iterator[object]:
+        """Each is enough to make two items one. The defaults give a stored mention's."""
+        link, title, date, content = (
+            self.link_hash,
+            self.title,
+            self.published_at,
+            self.content_hash,
+        )
+        yield "same", link, title, date, content
+        if self.url and has_unique_id:
+            yield "edited", link, title, date
+        if content != NO_CONTENT:
+            if self.url and date:
+                yield "retitled", link, date, content
+            if not has_id:
+                yield "redated", link, title, content
+
+
+def repeated_keys(items: Sequence[Item]) -> set[int]:
+    """Keys that different items of one document share."""
+    holder: dict[int, int] = {}
+    return {
+        key
+        for item in items
+        for key in item.keys
+        if holder.setdefault(key, item.keys[-1]) != item.keys[-1]
+    }
+
+
+def own_key(item: Item, known: Mapping[int, int | None]) -> int:
+    """`known` maps a key to its mention, or to None if it has been seen repeated."""
+    return next((key for key in item.keys if known.get(key, 0) is not None), item.keys[-1])
+
+
+class Lookalikes:
+    """One source's stored mentions, by what they look like."""
+
+    def __init__(self) -> None:
+        self._likeness: dict[int, Likeness] = {}
+        self._by_sign: defaultdict[object, dict[int, None]] = defaultdict(dict)
+        # How many mentions of each page, and of each exact link, have each title or content.
+        self._variety: defaultdict[object, dict[object, int]] = defaultdict(dict)
+
+    def remember(self, mention_id: int, likeness: Likeness) -> None:
+        if old := self._likeness.get(mention_id):
+            for sign in old.signs():
+                self._by_sign[sign].pop(mention_id, None)
+            self._count(old, -1)
+        self._likeness[mention_id] = likeness
+        for sign in likeness.signs():
+            self._by_sign[sign][mention_id] = None
+        self._count(likeness, 1)
+
+    def find(self, item: Item, key: int, claimed: set[int]) -> int | None:
+        """The mention that this item is under a new id, if no other item has claimed it."""
+        signs = Likeness.of(item).signs(
+            has_unique_id=key == item.keys[0], has_id=bool(item.mention.key)
+        )
+        for sign in signs:
+            candidates = self._by_sign.get(sign, {})
+            while candidates:
+                first = next(iter(candidates))
+                del candidates[first]
+                if first not in claimed:
+                    return first
+        return None
+
+    def is_stranger(self, item: Item, mention_id: int) -> bool:
+        """Whether an item is no edit of the mention whose id it has: it keeps nothing of it."""
+        if (old := self._likeness.get(mention_id)) is None:
+            return False
+        new = Likeness.of(item)
+        return (
+            None not in (old.published_at, new.published_at)
+            and old.published_at != new.published_at
+            and old.title != new.title
+            and old.link_hash != new.link_hash
+            and (old.content_hash != new.content_hash or new.content_hash == NO_CONTENT)
+        )
+
+    def sharing(self, item: Item, key: int) -> tuple[bool, bool]:
+        """Whether other articles of this source have this item's page, and its very link."""
+        mention = item.mention
+        if mention.is_share or mention.url is None:
+            return False, False
+        has_repeated_id = bool(mention.key) and key != item.keys[0]
+        page = mention.url.partition("#")[0]
+
+        def is_shared(link: object) -> bool:
+            return len(self._variety[link, "title"]) > 1 or (
+                has_repeated_id and len(self._variety[link, "content"]) > 1
+            )
+
+        return is_shared(("page", page)), is_shared(("link", mention.url))
+
+    def _count(self, likeness: Likeness, step: int) -> None:
+        if likeness.url is None:
+            return
+        for link in (("page", likeness.url.partition("#")[0]), ("link", likeness.url)):
+            for aspect, value in (("title", likeness.title), ("content", likeness.content_hash)):
+                counts = self._variety[link, aspect]
+                counts[value] = counts.get(value, 0) + step
+                if not counts[value]:
+                    del counts[value]

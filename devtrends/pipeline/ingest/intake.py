@@ -1,0 +1,200 @@
+"""The road from a reply to the normalizer: commit the raw payload, then queue it."""
+
+import asyncio
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+import structlog
+
+from devtrends.model import ExtractionStatus, Outcome, Payload
+from devtrends.pipeline.ingest.normalizer import Reading, commit, parse
+from devtrends.pipeline.notify.alarms import Alerts
+from devtrends.pipeline.roster import Member
+from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.stories import settle
+from devtrends.pipeline.tasks import Batcher, Tasks
+from devtrends.sources.verdict import Part
+from devtrends.store import entries, fetches
+from devtrends.store.entries import PageResult
+from devtrends.store.fetches import Fetch, Receipt
+from devtrends.store.postgres.database import DatabaseAway
+from devtrends.text.html.markup import clean
+
+log = structlog.get_logger()
+
+BACKLOG_BYTES = 3_000_000
+BATCH_BYTES = 1_000_000
+# An innocent payload is alone for milliseconds, so chance does not kill it this often.
+MAX_CRASHES = 5
+_OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
+
+Job = tuple[Fetch, Member | None]  # a page has no member
+
+
+def weight(fetch: Fetch) -> int:
+    return len(fetch.payload.body) + _OVERHEAD
+
+
+class Intake:
+    def __init__(
+        self, runtime: Runtime, tasks: Tasks, alerts: Alerts, on_change: Callable[[], None]
+    ) -> None:
+        self._runtime, self._tasks = runtime, tasks
+        self._alerts, self._on_change = alerts, on_change
+        self._archive: Batcher[Receipt, Fetch | None] = Batcher(
+            tasks, self._store, weigh=lambda receipt: weight(receipt.fetch), limit=BATCH_BYTES
+        )
+        self._queue: Batcher[Job, Reading] = Batcher(
+            tasks, self._read, weigh=lambda job: weight(job[0]), limit=BATCH_BYTES
+        )
+        self._backlog = self._unannounced = 0
+        self._has_room = asyncio.Event()
+        runtime.vitals.queue_depth.set_function(lambda: len(self._queue))
+        runtime.vitals.queue_bytes.set_function(lambda: self._backlog)
+
+    def fetch_of(
+        self, payload: Payload, *, member: Member | None = None, entry_id: int | None = None
+    ) -> Fetch:
+        """A reply that has just come, made fit to store."""
+        secrets, now = self._runtime.secrets, self._runtime.clock.now()
+        body = secrets.scrub(payload.body, member.source.name if member else "")
+        return Fetch(
+            payload=replace(
+                payload,
+                body=body,
+                url=clean(secrets.hide(payload.url)),
+                content_type=clean(payload.content_type),
+                part=clean(payload.part),
+            ),
+            raw_hash=fetches.raw_hash(body),
+            fetched_at=now,
+            last_seen_at=now,
+            source_id=member.id if member else None,
+            entry_id=entry_id,
+        )
+
+    async def room(self) -> None:
+        """Wait while the backlog is full."""
+        while self._backlog >= BACKLOG_BYTES:
+            self._has_room.clear()
+            await self._has_room.wait()
+
+    def submit(self, receipt: Receipt, member: Member | None) -> asyncio.Future[Reading | None]:
+        """Store a payload and read it. None if it needs no reading."""
+        self._backlog += weight(receipt.fetch)
+        return self._tasks.spawn(self._follow(receipt, member, self._archive.submit(receipt)))
+
+    async def recover(self, busy_sources: Collection[int], busy_entries: Collection[int]) -> None:
+        """Read what a crash left unread, one at a time, so that poison is caught alone."""
+        async with self._runtime.db.connect() as conn:
+            unread = await fetches.unread_fetches(conn)
+        for fetch_id, source_id, entry_id, crashes in unread:
+            member = self._runtime.roster.get(source_id)
+            if source_id in busy_sources or entry_id in busy_entries or not (member or entry_id):
+                continue
+            if crashes >= MAX_CRASHES and fetch_id not in self._runtime.suspects:
+                reason = f"set aside: the daemon stopped {crashes} times while reading it"
+                await self._set_aside(fetch_id, entry_id, member, reason)
+            else:
+                await self._read_alone(fetch_id, member)
+
+    async def _read_alone(self, fetch_id: int, member: Member | None) -> None:
+        """A crash is counted beforehand, and once a process: losing the database is not one."""
+        db, suspects = self._runtime.db, self._runtime.suspects
+        async with db.connect() as conn:
+            if fetch_id not in suspects:
+                suspects.add(fetch_id)
+                await fetches.count_crash(conn, fetch_id)
+            loaded = await fetches.load_fetches(conn, [fetch_id])
+        await self._read([(fetch, member) for fetch in loaded])
+        async with db.connect() as conn:
+            await fetches.forget_crashes(conn, fetch_id)
+        suspects.discard(fetch_id)
+
+    async def _follow(
+        self, receipt: Receipt, member: Member | None, stored: asyncio.Future[Fetch | None]
+    ) -> Reading | None:
+        try:
+            fetch = await stored
+            if fetch is None or receipt.refusal:
+                return None
+            return await self._queue.submit((fetch, member))
+        finally:
+            self._backlog -= weight(receipt.fetch)
+            # Not at the first free byte: fetching in bursts keeps the batches full.
+            if self._backlog < BACKLOG_BYTES / 2:
+                self._has_room.set()
+            # While more is on its way, the next stages wait for a full batch, or the next tick.
+            if self._unannounced >= (settle.BATCH if self._backlog else 1):
+                self._unannounced = 0
+                self._on_change()
+
+    async def _store(self, receipts: list[Receipt]) -> list[Fetch | None]:
+        runtime = self._runtime
+        with runtime.vitals.stage("archive"):
+            bodies = [receipt.fetch.payload.body for receipt in receipts]
+            compressed = await runtime.worker.run(lambda: list(map(fetches.compress, bodies)))
+            has_pages = any(receipt.fetch.entry_id for receipt in receipts)
+            async with runtime.db.write() if has_pages else runtime.db.transaction() as conn:
+                kept = [
+                    index
+                    for index, r in enumerate(receipts)
+                    if not (r.fetch.entry_id and r.url_hash)
+                    or await entries.close_page(
+                        conn, r.fetch.entry_id, r.url_hash, r.fetch.fetched_at
+                    )
+                ]
+                ids = await fetches.insert_fetches(
+                    conn, [receipts[i] for i in kept], [compressed[i] for i in kept]
+                )
+        stored = {i: replace(receipts[i].fetch, id=id_) for i, id_ in zip(kept, ids, strict=True)}
+        return [stored.get(index) for index in range(len(receipts))]
+
+    async def _read(self, jobs: list[Job]) -> list[Reading]:
+        try:
+            return await self._read_together(jobs)
+        except DatabaseAway:
+            raise
+        except Exception as error:
+            if len(jobs) > 1:
+                return [reading for job in jobs for reading in await self._read([job])]
+            ((fetch, member),) = jobs
+            log.exception("payload_crashed", payload=fetch.id)
+            reason = self._runtime.message(f"set aside: it could not be stored: {error!r}")
+            await self._set_aside(fetch.id, fetch.entry_id, member, reason)
+            return [Reading(Part(fetch.payload.part, Outcome.FAILED, reason))]
+
+    async def _read_together(self, jobs: list[Job]) -> list[Reading]:
+        runtime = self._runtime
+        with runtime.vitals.stage("normalize"):
+            parsed = await runtime.worker.run(parse, runtime, jobs)
+            async with runtime.db.write() as conn:
+                await commit(conn, runtime, parsed)
+                for collapse in parsed.collapses:
+                    await self._alerts.collapse(conn, collapse)
+        readings = [parsed.readings[fetch.id] for fetch, _ in jobs]
+        new, edited = sum(r.new for r in readings), sum(r.edited for r in readings)
+        runtime.tally.new_mentions += new
+        runtime.vitals.mentions.labels("new").inc(new)
+        runtime.vitals.mentions.labels("edited").inc(edited)
+        self._unannounced += new + edited + parsed.pages_changed + len(parsed.collapses)
+        return readings
+
+    async def _set_aside(
+        self, fetch_id: int, entry_id: int | None, member: Member | None, reason: str
+    ) -> None:
+        """The payload stays, for the operator and for a later release."""
+        name = member.source.name if member else None
+        log.error("payload_set_aside", payload=fetch_id, source=name, entry=entry_id, error=reason)
+        async with self._runtime.db.write() as conn:
+            if entry_id:
+                page = PageResult(
+                    entry_id=entry_id,
+                    fetch_id=fetch_id,
+                    at=self._runtime.clock.now(),
+                    status=ExtractionStatus.SKIPPED,
+                    error=reason,
+                )
+                await entries.write_pages(conn, [page])
+            reader = member.reader if member else None
+            await fetches.mark_read(conn, [(fetch_id, Outcome.FAILED, reason, reader, 0, [])])

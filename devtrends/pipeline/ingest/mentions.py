@@ -1,0 +1,323 @@
+"""Turns normalized items into mentions and entries: the URL dedup stage.
+
+First tries and replays both come through here, and a second delivery changes nothing.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import xxhash
+
+from devtrends.model import Extent
+from devtrends.pipeline.ingest.identity import (
+    NO_CONTENT,
+    Item,
+    Likeness,
+    Lookalikes,
+    own_key,
+    repeated_keys,
+)
+from devtrends.pipeline.worker import Worker
+from devtrends.store import entries, mentions
+from devtrends.store.fetches import Fetch
+from devtrends.store.mentions import Key, Version
+from devtrends.store.postgres.database import Connection, Row
+from devtrends.text.storable import storable_mention
+from devtrends.text.teasers import is_whole
+from devtrends.text.urls import url_hash
+
+# Bounds the cleaned text in memory, and the time that one statement holds the loop.
+_WRITE_BATCH = 200
+_ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """The items of one payload."""
+
+    fetch: Fetch
+    source_id: int
+    items: Sequence[Item]
+    pages: str
+
+
+@dataclass
+class Changes:
+    new: Counter[int] = field(default_factory=Counter)  # mentions, by fetch id
+    edited: Counter[int] = field(default_factory=Counter)
+
+
+async def ingest(conn: Connection, worker: Worker, documents: Sequence[Document]) -> Changes:
+    """Call it inside `Database.write`."""
+    keys = {(d.source_id, key) for d in documents for item in d.items for key in item.keys}
+    plan = _Plan(await mentions.look_up_keys(conn, keys) if keys else [])
+    documents = await worker.run(plan.unsettled, documents) if keys else []
+    if not documents:
+        return plan.changes
+
+    stored = await mentions.load_mentions(conn, plan.known_ids, plan.links)
+    await worker.run(plan.decide, documents, stored)
+    plan.number(await mentions.new_mention_ids(conn, plan.new_count) if plan.new_count else [])
+
+    touched = set(await mentions.backdate_mentions(conn, plan.backdated) if plan.backdated else ())
+    drafts = list(plan.drafts.values())
+    for start in range(0, len(drafts), _WRITE_BATCH):
+        batch = drafts[start : start + _WRITE_BATCH]
+        touched |= await _write(conn, batch, await worker.run(_versions, batch))
+    if plan.new_keys:
+        await mentions.write_keys(conn, plan.new_keys)
+    if touched:
+        await entries.refresh_entries(conn, touched)
+    return plan.changes
+
+
+@dataclass(slots=True)
+class _Draft:
+    """A mention that is to be written."""
+
+    id: int  # negative until a new one is numbered
+    document: Document
+    item: Item
+    first_seen_at: datetime
+    stored: Row | None
+    shares_page: bool = False
+    shares_link: bool = False
+
+
+@dataclass(slots=True)
+class _Seen:
+    item_hash: int
+    fetch_id: int
+    first_seen_at: datetime
+
+
+class _Plan:
+    """Decides, without the database, what a batch of documents changes."""
+
+    def __init__(self, key_rows: Sequence[Row]) -> None:
+        self.changes = Changes()
+        self.drafts: dict[int, _Draft] = {}
+        self.new_keys: dict[Key, int | None] = {}
+        self.backdated: dict[int, datetime] = {}
+        self.known_ids: list[int] = []
+        self.links: set[Key] = set()
+        self.new_count = 0
+        self._keys: defaultdict[int, dict[int, int | None]] = defaultdict(dict)
+        self._seen: dict[int, _Seen] = {}
+        self._stored: dict[int, Row] = {}
+        self._lookalikes: defaultdict[int, Lookalikes] = defaultdict(Lookalikes)
+        for source_id, key, mention_id, item_hash, fetch_id, first_seen_at in key_rows:
+            self._keys[source_id][key] = mention_id
+            if item_hash is not None:
+                self._seen[mention_id] = _Seen(item_hash, fetch_id, first_seen_at)
+
+    def unsettled(self, documents: Sequence[Document]) -> list[Document]:
+        """The documents that may change something. Notes what `decide` needs loaded for them."""
+        changing: set[int] = set()
+        kept = []
+        for document in documents:
+            known = self._keys[document.source_id]
+            for key in repeated_keys(document.items):
+                if known.get(key, 0) is not None:
+                    known[key] = self.new_keys[document.source_id, key] = None
+                    changing.add(document.source_id)
+            for item in document.items:
+                mention_id = known.get(own_key(item, known))
+                if mention_id is None or not self._is_settled(mention_id, document, item):
+                    changing.add(document.source_id)
+                    self.links.add((document.source_id, item.link_hash))
+                    self.known_ids += [mention_id] if mention_id else []
+            # A later document of the batch may change an item back.
+            if document.source_id in changing:
+                kept.append(document)
+        return kept
+
+    def decide(self, documents: Sequence[Document], stored: Sequence[Row]) -> None:
+        for row in stored:
+            self._stored[row["id"]] = row
+            self._seen[row["id"]] = _Seen(row["item_hash"], row["fetch_id"], row["first_seen_at"])
+            likeness = Likeness(*(row[name] for name in Likeness.__slots__))
+            self._lookalikes[row["source_id"]].remember(row["id"], likeness)
+        for document in documents:
+            self._note_reused_ids(document)
+            placed = list(self._identify(document))
+            for item, _, mention_id in placed:
+                self._update(document, item, mention_id)
+            for item, key, mention_id in placed:
+                self._note_sharing(document, item, key, mention_id)
+
+    def number(self, ids: Sequence[int]) -> None:
+        for draft in self.drafts.values():
+            if draft.id < 0:
+                draft.id = ids[-draft.id - 1]
+        for key, mention_id in self.new_keys.items():
+            if mention_id is not None and mention_id < 0:
+                self.new_keys[key] = ids[-mention_id - 1]
+
+    def _is_settled(self, mention_id: int, document: Document, item: Item) -> bool:
+        seen = self._seen.get(mention_id)
+        if seen is None:  # pruned
+            return True
+        is_stale = seen.item_hash != item.item_hash and seen.fetch_id <= document.fetch.id
+        return not is_stale and not self._is_earlier(document, seen)
+
+    @staticmethod
+    def _is_earlier(document: Document, seen: _Seen) -> bool:
+        fetch = document.fetch
+        return fetch.id < seen.fetch_id and fetch.fetched_at < seen.first_seen_at
+
+    def _note_reused_ids(self, document: Document) -> None:
+        """A feed that shows one item at a time never repeats an id within a document."""
+        known, lookalikes = self._keys[document.source_id], self._lookalikes[document.source_id]
+        for item in document.items:
+            mention_id = known.get(key := item.keys[0])
+            if (
+                mention_id
+                and lookalikes.is_stranger(item, mention_id)
+                and self._seen[mention_id].fetch_id < document.fetch.id
+            ):
+                known[key] = self.new_keys[document.source_id, key] = None
+
+    def _identify(self, document: Document) -> Iterator[tuple[Item, int, int]]:
+        """Each distinct item, with its key and its mention's id."""
+        known = self._keys[document.source_id]
+        by_key: dict[int, Item] = {}
+        for item in document.items:
+            by_key.setdefault(own_key(item, known), item)
+        claimed = {mention_id for key in by_key if (mention_id := known.get(key))}
+        placed = set()
+        for key, item in by_key.items():
+            mention_id = known.get(key)
+            if mention_id is None:
+                mention_id = self._lookalikes[document.source_id].find(item, key, claimed)
+                if mention_id is None:
+                    self.new_count += 1
+                    mention_id = -self.new_count
+                known[key] = self.new_keys[document.source_id, key] = mention_id
+                claimed.add(mention_id)
+            if mention_id not in placed:
+                placed.add(mention_id)
+                yield item, key, mention_id
+
+    def _update(self, document: Document, item: Item, mention_id: int) -> None:
+        fetch, seen = document.fetch, self._seen.get(mention_id)
+        if seen is None and mention_id > 0:  # pruned
+            return
+        if seen is None:
+            seen = self._seen[mention_id] = _Seen(0, fetch.id, fetch.fetched_at)
+            self.changes.new[fetch.id] += 1
+        elif (
+            seen.item_hash != item.item_hash
+            and seen.fetch_id <= fetch.id
+            and not self._would_erase(mention_id, document, item)
+        ):
+            self.changes.edited[fetch.id] += 1
+        else:
+            if self._is_earlier(document, seen):
+                seen.first_seen_at = self.backdated[mention_id] = fetch.fetched_at
+                self.changes.edited[fetch.id] += 1
+            return
+        seen.item_hash, seen.fetch_id = item.item_hash, fetch.id
+        self._draft(document, item, mention_id)
+        self._lookalikes[document.source_id].remember(mention_id, Likeness.of(item))
+
+    def _would_erase(self, mention_id: int, document: Document, item: Item) -> bool:
+        """Whether today's options find less in an old payload than those that it was sent for."""
+        stored = self._stored.get(mention_id)
+        if stored is None or stored["fetch_id"] != document.fetch.id:
+            return False
+        has_lost_text = stored["content_hash"] != NO_CONTENT and item.content_hash == NO_CONTENT
+        return has_lost_text or any(
+            stored[name] and not getattr(item.mention, name) for name in _ERASABLE
+        )
+
+    def _draft(self, document: Document, item: Item, mention_id: int) -> _Draft:
+        first_seen_at = self._seen[mention_id].first_seen_at
+        draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
+        self.drafts[mention_id] = draft
+        return draft
+
+    def _note_sharing(self, document: Document, item: Item, key: int, mention_id: int) -> None:
+        draft, stored = self.drafts.get(mention_id), self._stored.get(mention_id)
+        if draft is None and (stored is None or stored["item_hash"] != item.item_hash):
+            return
+        page, link = self._lookalikes[document.source_id].sharing(item, key)
+        if draft is None and stored is not None and page and stored["pages"] != "shared":
+            # An unchanged item, whose link a newcomer has shown not to be its own.
+            draft = self._draft(document, item, mention_id)
+        if draft is not None:
+            draft.shares_page |= page
+            draft.shares_link |= link
+
+
+def _versions(drafts: Sequence[_Draft]) -> list[Version]:
+    return [_version(draft) for draft in drafts]
+
+
+def _version(draft: _Draft) -> Version:
+    document, item, stored = draft.document, draft.item, draft.stored
+    mention = storable_mention(item.mention)
+    if stored and stored["url"] == mention.url and not draft.shares_link:
+        entry_hash, is_keyed_by_url = stored["entry_hash"], stored["is_keyed_by_url"]
+    elif mention.url and not draft.shares_link:
+        entry_hash, is_keyed_by_url = url_hash(mention.url), True
+    else:
+        entry_hash = xxhash.xxh128_digest(b"%d:%d" % (document.source_id, draft.id))
+        is_keyed_by_url = False
+
+    # What somebody wrote about a link is not the article behind it, however long.
+    is_own_text = mention.extent is Extent.WHOLE or not mention.is_share
+    whole = is_own_text and bool(mention.content) and is_whole(mention.content, mention.extent)
+    if draft.shares_page or (mention.url and not is_keyed_by_url):
+        pages = "shared"
+    elif not mention.may_fetch:
+        pages = "unsafe"
+    elif mention.extent is Extent.WHOLE and document.pages != "never":
+        pages, whole = "auto", True
+    else:
+        pages = document.pages
+    return Version(
+        id=draft.id,
+        source_id=document.source_id,
+        entry_hash=entry_hash,
+        is_keyed_by_url=is_keyed_by_url,
+        fetch_id=document.fetch.id,
+        first_seen_at=draft.first_seen_at,
+        updated_at=document.fetch.fetched_at,
+        item_hash=item.item_hash,
+        content_hash=item.content_hash,
+        link_hash=item.link_hash,
+        mention=mention,
+        is_whole=whole,
+        pages=pages,
+    )
+
+
+async def _write(conn: Connection, drafts: Sequence[_Draft], versions: list[Version]) -> set[int]:
+    """Returns the entries that must be derived again; a new score alone is no reason."""
+    pairs = [(draft.stored, version) for draft, version in zip(drafts, versions, strict=True)]
+    if moves := [
+        (stored["entry_id"], version.entry_hash, version.is_keyed_by_url)
+        for stored, version in pairs
+        if stored and stored["entry_hash"] != version.entry_hash
+    ]:
+        await entries.rekey_entries(conn, moves)
+    entry_ids = await entries.ensure_entries(
+        conn, {v.entry_hash: (v.is_keyed_by_url, v.first_seen_at) for v in versions}
+    )
+    await mentions.write_mentions(conn, versions, entry_ids)
+    touched = {entry_id for entry_id, _, _ in moves}
+    touched.update(entry_ids[v.entry_hash] for stored, v in pairs if _matters(stored, v))
+    return touched
+
+
+def _matters(stored: Row | None, version: Version) -> bool:
+    if stored is None or tuple(stored["tags"]) != version.mention.tags:
+        return True
+    of_version = ("entry_hash", "content_hash", "pages", "is_whole")
+    of_mention = ("url", "title", "published_at", "canonical_url", "is_share")
+    return any(stored[name] != getattr(version, name) for name in of_version) or any(
+        stored[name] != getattr(version.mention, name) for name in of_mention
+    )

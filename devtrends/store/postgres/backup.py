@@ -1,0 +1,180 @@
+"""Copy the whole database to a file and back, without needing a `pg_dump` of the right version.
+
+A backup holds rows, not a schema. Restoring builds the schema of the backup's version from the
+migrations, loads the rows, and migrates on from there.
+"""
+
+import re
+from collections.abc import AsyncIterator
+from datetime import datetime
+from pathlib import Path
+
+import asyncpg
+
+from devtrends import __version__
+from devtrends.model import DevtrendsError
+from devtrends.store.postgres import backup_file
+from devtrends.store.postgres.backup_file import Manifest, Reader
+from devtrends.store.postgres.database import Connection, DaemonRunning, Database, Lock
+from devtrends.store.postgres.migrate import (
+    MIGRATIONS,
+    SCHEMA_VERSION,
+    apply_migrations,
+    migrate,
+    schema_version,
+)
+
+_CREATE = re.compile(
+    r"^CREATE (?:OR REPLACE |UNLOGGED )?(VIEW|TABLE|FUNCTION|SEQUENCE) (\w+)", re.M
+)
+
+
+async def write_backup(db: Database, path: Path, now: datetime) -> int:
+    """Write one consistent moment, while a daemon goes on working. Returns the number of rows."""
+    async with db.connect() as conn:
+        version = await schema_version(conn)
+    # An older database is saved as it is, since an upgrade is a good reason for a backup.
+    if not 0 < version <= SCHEMA_VERSION:
+        await migrate(db)
+    async with db.connect() as conn, conn.transaction(isolation="repeatable_read", readonly=True):
+        await conn.execute("SET LOCAL statement_timeout = 0")
+        manifest = Manifest(
+            release=__version__,
+            schema_version=await schema_version(conn),
+            created_at=f"{now:%Y-%m-%dT%H:%M:%SZ}",
+            tables=await _tables(conn),
+            sequences=await _sequences(conn),
+        )
+        rows = 0
+        with backup_file.create(path, manifest) as writer:
+
+            async def write(data: bytes) -> None:
+                writer.write(data)
+
+            for table, columns in manifest.tables.items():
+                status = await conn.copy_from_table(
+                    table, columns=columns, format="binary", output=write
+                )
+                writer.end_stream()
+                rows += int(status.split()[-1])
+        return rows
+
+
+def check_backup(path: Path) -> Manifest:
+    """Read the whole file, so that a bad one is refused before the database is touched."""
+    manifest = backup_file.verify(path)
+    if manifest.schema_version > SCHEMA_VERSION:
+        raise DevtrendsError(
+            f"{path} was written by devtrends {manifest.release}, which is newer than this one "
+            f"({__version__}): upgrade, then restore"
+        )
+    return manifest
+
+
+async def restore_backup(db: Database, path: Path, *, force: bool) -> int:
+    """Replace everything in one transaction. Returns the number of rows."""
+    try:
+        async with db.daemon_lock(), db.write() as conn:
+            await conn.execute("SET LOCAL statement_timeout = 0")
+            await conn.execute("SELECT pg_advisory_xact_lock($1)", Lock.MIGRATION)
+            await _clear(conn, force)
+            with backup_file.read(path) as reader:
+                await apply_migrations(conn, up_to=reader.manifest.schema_version)
+                rows = await _load(conn, reader)
+            await apply_migrations(conn)
+            await conn.execute(f"ANALYZE {', '.join(await _tables(conn))}")
+            return rows
+    except DaemonRunning:
+        raise DevtrendsError("a daemon is running on this database: stop it first") from None
+    except asyncpg.PostgresError as error:
+        raise DevtrendsError(f"cannot restore {path}, so nothing was changed: {error}") from error
+
+
+def own_objects(kind: str) -> list[str]:
+    """What the migrations create. The operator's own tables are neither saved nor dropped."""
+    return [
+        name
+        for path in MIGRATIONS.values()
+        for found, name in _CREATE.findall(path.read_text(encoding="utf-8"))
+        if found == kind
+    ]
+
+
+async def _clear(conn: Connection, force: bool) -> None:
+    if not await schema_version(conn):
+        return
+    await apply_migrations(conn, up_to=0)  # refuses a newer schema, whose tables we do not know
+    for table in await _tables(conn):
+        if not force and table != "meta" and await conn.fetchval(f"SELECT 1 FROM {table} LIMIT 1"):
+            raise DevtrendsError("the database already holds data: pass --force to replace it all")
+    for kind in ("VIEW", "TABLE", "FUNCTION", "SEQUENCE"):
+        if names := own_objects(kind):
+            await conn.execute(f"DROP {kind} IF EXISTS {', '.join(dict.fromkeys(names))}")
+
+
+async def _load(conn: Connection, reader: Reader) -> int:
+    async def chunks() -> AsyncIterator[bytes]:
+        for chunk in reader.stream():
+            yield chunk
+
+    tables = await _tables(conn)
+    if tables.keys() != reader.manifest.tables.keys():
+        raise DevtrendsError("the backup's tables are not those of its schema version")
+    obstacles = await conn.fetch(_OBSTACLES, list(tables))
+    for obstacle in obstacles:
+        await conn.execute(obstacle["remove"])
+    await conn.execute(f"TRUNCATE {', '.join(tables)}")  # rows that the migrations put in
+    rows = 0
+    for table, columns in reader.manifest.tables.items():
+        status = await conn.copy_to_table(table, columns=columns, format="binary", source=chunks())
+        rows += int(status.split()[-1])
+    reader.finish()
+    for obstacle in reversed(obstacles):
+        await conn.execute(obstacle["put_back"])
+    for sequence, value in reader.manifest.sequences.items():
+        await conn.execute("SELECT setval($1::text::regclass, $2)", sequence, value)
+    return rows
+
+
+# Foreign keys would dictate an order, triggers would act twice, and indexes build faster last.
+_OBSTACLES = """
+WITH own AS (SELECT unnest($1::text[])::regclass AS id)
+SELECT 1 AS step,
+       format('ALTER TABLE %s DROP CONSTRAINT %I', id, conname) AS remove,
+       format('ALTER TABLE %s ADD CONSTRAINT %I %s', id, conname, pg_get_constraintdef(oid))
+           AS put_back
+FROM pg_constraint JOIN own ON id = conrelid WHERE contype = 'f'
+UNION ALL
+SELECT 2, format('ALTER TABLE %s DISABLE TRIGGER %I', id, tgname),
+       format('ALTER TABLE %s ENABLE TRIGGER %I', id, tgname)
+FROM pg_trigger JOIN own ON id = tgrelid WHERE NOT tgisinternal
+UNION ALL
+SELECT 3, format('DROP INDEX %s', indexrelid::regclass), pg_get_indexdef(indexrelid)
+FROM pg_index JOIN own ON id = indrelid WHERE NOT indisunique
+ORDER BY step
+"""
+
+
+async def _tables(conn: Connection) -> dict[str, list[str]]:
+    rows = await conn.fetch(
+        """SELECT name, array_agg(attname::text ORDER BY attnum) AS columns
+           FROM (SELECT DISTINCT unnest($1::text[]) AS name) own
+           JOIN pg_attribute ON attrelid = to_regclass(name)
+           WHERE attnum > 0 AND NOT attisdropped AND attgenerated = ''
+           GROUP BY name ORDER BY name""",
+        own_objects("TABLE"),
+    )
+    return {row["name"]: row["columns"] for row in rows}
+
+
+async def _sequences(conn: Connection) -> dict[str, int]:
+    rows = await conn.fetch(
+        """SELECT relname, pg_sequence_last_value(oid) AS value FROM pg_class
+           WHERE relkind = 'S' AND (
+               oid IN (SELECT to_regclass(unnest($1::text[])))
+               OR oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass
+                          AND refobjid IN (SELECT to_regclass(unnest($2::text[])))))""",
+        own_objects("SEQUENCE"),
+        own_objects("TABLE"),
+    )
+    return {row["relname"]: row["value"] for row in rows if row["value"] is not None}

@@ -1,0 +1,173 @@
+"""What a reader may ask for, checked once for commands and routes alike, and how pages continue."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from difflib import get_close_matches
+from typing import Any
+
+from devtrends.config.values import parse_duration
+from devtrends.model import ConfigError
+from devtrends.store.postgres.database import Connection
+from devtrends.text.dates import parse_date
+
+Item = dict[str, Any]
+
+MAX_ID = 2**63 - 1
+MAX_LIMIT = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+# Far enough inside what datetime holds that a search window can be taken off either end.
+EARLIEST, LATEST = datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+
+
+class BadParameter(ConfigError):
+    def __init__(self, parameter: str, problem: str) -> None:
+        super().__init__(f"{parameter}: {problem}")
+        self.parameter = parameter
+        self.problem = problem
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    topic: str | None = None
+    source: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None  # exclusive
+    search: str | None = None
+    min_sources: int = 1  # independent ones
+    public: bool = False  # show nothing of private sources
+
+    def __post_init__(self) -> None:
+        for name, value in (("topic", self.topic), ("source", self.source)):
+            if value is not None and not value.isprintable():
+                raise BadParameter(name, f"{_quoted(value)} is not a name")
+        if self.since and self.until and self.since > self.until:
+            raise BadParameter("since", "is later than until")
+        check_count("min_sources", self.min_sources)
+
+    @classmethod
+    def parse(
+        cls, given: Mapping[str, str | None], now: datetime, *, public: bool = False
+    ) -> "Filter":
+        """From a query string or command-line options. A blank value is an absent one."""
+        text = {key: value.strip() for key, value in given.items() if value and value.strip()}
+        return cls(
+            topic=text["topic"].lower() if "topic" in text else None,
+            source=text.get("source"),
+            since=parse_time("since", text["since"], now) if "since" in text else None,
+            until=parse_time("until", text["until"], now) if "until" in text else None,
+            search=text.get("q"),
+            min_sources=parse_count("min_sources", text.get("min_sources", "1")),
+            public=public,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    items: list[Item]
+    cursor: str | None = None  # asks for the next page; None on the last
+    searched_since: datetime | None = None  # on a last page, if older texts were left unread
+
+
+class Arguments(list[object]):
+    """A statement's parameters. Calling it adds one and returns its placeholder."""
+
+    def __call__(self, value: object) -> str:
+        self.append(value)
+        return f"${len(self)}"
+
+
+def parse_time(parameter: str, text: str, now: datetime) -> datetime:
+    """A duration ago, or a date or time, which is UTC unless it says otherwise."""
+    with suppress(ValueError):
+        return now - parse_duration(text)
+    # A query string turns an unescaped plus into a space.
+    if moment := parse_date(re.sub(r"(:[\d.]+) (\d\d:\d\d)$", r"\1+\2", text[:100])):
+        return min(max(moment, EARLIEST), LATEST)
+    example = "write a duration such as 24h or a date such as 2026-12-25"
+    raise BadParameter(parameter, f"cannot read {_quoted(text)}; {example}")
+
+
+def parse_count(parameter: str, text: str, most: int = MAX_LIMIT) -> int:
+    return check_count(parameter, int(text) if re.fullmatch("[0-9]{1,9}", text) else 0, most)
+
+
+def check_count(parameter: str, count: int, most: int = MAX_LIMIT) -> int:
+    if not 1 <= count <= most:
+        raise BadParameter(parameter, f"must be a whole number from 1 to {most}")
+    return count
+
+
+def write_cursor(kind: str, *values: int | datetime) -> str:
+    numbers = ((v - _EPOCH) // _MICROSECOND if isinstance(v, datetime) else v for v in values)
+    return ".".join([kind, *(f"{number:x}" for number in numbers)])
+
+
+def read_cursor(cursor: str, kind: str, *types: type[int] | type[datetime]) -> list[Any]:
+    """The values of `write_cursor`. One listing's cursor means nothing to another."""
+    if re.fullmatch(kind + r"\.-?[0-9a-f]{1,16}" * len(types), cursor):
+        numbers = [int(part, 16) for part in cursor.split(".")[1:]]
+        first, last = ((moment - _EPOCH) // _MICROSECOND for moment in (EARLIEST, LATEST))
+        pairs = list(zip(types, numbers, strict=True))
+        if all(0 <= n <= MAX_ID if type_ is int else first <= n <= last for type_, n in pairs):
+            return [n if type_ is int else _EPOCH + n * _MICROSECOND for type_, n in pairs]
+    raise BadParameter("cursor", "is not one that this listing gave")
+
+
+async def source_id(conn: Connection, wanted: Filter) -> int | None:
+    """To the public, a private source is as unknown as one that never was."""
+    if wanted.source is None:
+        return None
+    rows = await conn.fetch(
+        "SELECT name, id FROM sources WHERE NOT (is_private AND $1)", wanted.public
+    )
+    ids: dict[str, int] = {row["name"].lower(): row["id"] for row in rows}
+    ids.update((row["name"], row["id"]) for row in rows)
+    if (found := ids.get(wanted.source, ids.get(wanted.source.lower()))) is not None:
+        return found
+    similar = get_close_matches(wanted.source[:100], [row["name"] for row in rows], 1)
+    hint = f'; did you mean "{similar[0]}"?' if similar else ""
+    raise BadParameter("source", f"none is named {_quoted(wanted.source)}{hint}")
+
+
+def story_conditions(wanted: Filter, source: int | None, bind: Arguments) -> list[str]:
+    """SQL on `stories s` for all of a filter but time and search."""
+    conditions = ["s.is_public"] if wanted.public else []
+    if wanted.topic is not None:
+        conditions.append(f"s.topics @> {bind([wanted.topic])}::text[]")
+    if source is not None:
+        conditions.append(f"s.source_ids @> {bind([source])}::integer[]")
+    if wanted.min_sources > 1:
+        column = "s.public_sites" if wanted.public else "s.sites"
+        conditions.append(f"{column} >= {bind(wanted.min_sources)}")
+    return conditions
+
+
+def time_conditions(wanted: Filter, column: str, bind: Arguments) -> list[str]:
+    bounds = ((">=", wanted.since), ("<", wanted.until))
+    return [f"{column} {sign} {bind(moment)}" for sign, moment in bounds if moment]
+
+
+def all_of(conditions: list[str]) -> str:
+    return " AND ".join(conditions) or "true"
+
+
+@asynccontextmanager
+async def reading(conn: Connection) -> AsyncIterator[None]:
+    """One view of the data for a reader's several statements, each planned for its own values."""
+    isolation = None if conn.is_in_transaction() else "repeatable_read"
+    async with conn.transaction(isolation=isolation):  # type: ignore[arg-type]
+        # A plan that suits a rare word or topic is a hundred times too slow for a common one.
+        await conn.execute(
+            """SET LOCAL plan_cache_mode = force_custom_plan;
+               SET LOCAL max_parallel_workers_per_gather = 0;
+               SET LOCAL work_mem = '16MB'"""
+        )
+        yield
+
+
+def _quoted(text: str) -> str:
+    return ascii(text[:60])

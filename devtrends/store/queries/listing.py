@@ -1,0 +1,307 @@
+"""The lists that commands, routes and feeds share. Items are ready for JSON, but for datetimes."""
+
+import struct
+from collections.abc import Sequence
+from datetime import datetime
+
+from devtrends.analysis.ranking import Ranked, freshness
+from devtrends.analysis.search import MAX_BYTES, Query, parse_query, snippet
+from devtrends.model import ExtractionStatus
+from devtrends.store import evidence
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries import ranking
+from devtrends.store.queries.filters import (
+    MAX_ID,
+    Arguments,
+    BadParameter,
+    Filter,
+    Item,
+    Page,
+    all_of,
+    check_count,
+    read_cursor,
+    reading,
+    source_id,
+    story_conditions,
+    time_conditions,
+    write_cursor,
+)
+from devtrends.store.queries.search import START, Grade, Place, find_horizon, matches
+from devtrends.store.queries.story_entries import (
+    WHOLE_TEXT,
+    load_entries,
+    load_stories,
+    main_text,
+    public_parts,
+    shown,
+)
+
+_SUMMARY_LENGTH = 1_000  # more than enough to cut a snippet from
+
+
+async def top(
+    conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
+) -> Page:
+    """Best first. `since` and `until` go by a story's latest mention, unless searching."""
+    check_count("limit", limit)
+    last = horizon = None
+    if cursor is not None:
+        # Later pages are scored at the first one's time, or every story would have slipped down.
+        now, *last = read_cursor(cursor, "top", datetime, int, int)
+    async with reading(conn):
+        source = await source_id(conn, wanted)
+        if wanted.search is None:
+            ids = await ranking.contenders(conn, wanted, source, now, at_least=limit)
+        else:
+            query, most = parse_query(wanted.search), max(ranking.LATEST // 2, limit)
+            horizon = await find_horizon(conn, query, wanted, source, most)
+            found = await matches(
+                conn, query, wanted, source, horizon=horizon, after=START, limit=most
+            )
+            ids = [place.story for place in found]
+        ranked = await ranking.ranked(conn, ids, now, public=wanted.public)
+        rest = [story for story in ranked if last is None or _position(story) < last]
+        page = rest[:limit]
+        items = await _summaries(conn, [story.story for story in page], wanted)
+    for item, story in zip(items, page, strict=True):
+        item["score"] = _rounded(story.score)
+    if len(rest) <= limit:
+        return Page(items, searched_since=horizon.since if horizon else None)
+    return Page(items, write_cursor("top", now, *_position(page[-1])))
+
+
+async def search(
+    conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
+) -> Page:
+    """Stories that match `wanted.search`: by grade of match, then newest first."""
+    check_count("limit", limit)
+    query = parse_query(wanted.search or "")
+    best, after = (Grade.TITLE if query.exact else Grade.TEXT), START
+    if cursor is not None:
+        reached, *last = read_cursor(cursor, "search", int, datetime, int)
+        best, after = min(best, reached), Place(*last)
+    found: list[tuple[Grade, Place]] = []
+    async with reading(conn):
+        source = await source_id(conn, wanted)
+        horizon = await find_horizon(conn, query, wanted, source, limit)
+        for grade in reversed(Grade):
+            if grade <= best and len(found) <= limit:
+                room = limit + 1 - len(found)
+                places = await matches(
+                    conn,
+                    query,
+                    wanted,
+                    source,
+                    horizon=horizon,
+                    after=after,
+                    limit=room,
+                    grade=grade,
+                )
+                found += ((grade, place) for place in places)
+                after = START
+        page = found[:limit]
+        items = await _summaries(conn, [place.story for _, place in page], wanted)
+    for item, (grade, place) in zip(items, page, strict=True):
+        item["score"] = round(grade + freshness(min(place.dated_at, now), now), 6)
+        item["matched"] = grade.name.lower()
+    if len(found) <= limit:
+        return Page(items, searched_since=horizon.since if horizon else None)
+    return Page(items, write_cursor("search", page[-1][0], *page[-1][1]))
+
+
+async def newest(
+    conn: Connection, wanted: Filter, *, limit: int = 50, cursor: str | None = None
+) -> Page:
+    """Every story that passes the filter, newest first."""
+    check_count("limit", limit)
+    after = START if cursor is None else Place(*read_cursor(cursor, "newest", datetime, int))
+    horizon = None
+    async with reading(conn):
+        source = await source_id(conn, wanted)
+        if wanted.search is None:
+            bind = Arguments([*after, limit + 1])
+            conditions = story_conditions(wanted, source, bind)
+            conditions += time_conditions(wanted, "s.dated_at", bind)
+            rows = await conn.fetch(
+                f"""SELECT dated_at, id FROM stories s
+                    WHERE (dated_at, id) < ($1, $2) AND {all_of(conditions)}
+                    ORDER BY dated_at DESC, id DESC LIMIT $3""",
+                *bind,
+            )
+            found = [Place(*row) for row in rows]
+        else:
+            query = parse_query(wanted.search)
+            horizon = await find_horizon(conn, query, wanted, source, limit)
+            found = await matches(
+                conn, query, wanted, source, horizon=horizon, after=after, limit=limit + 1
+            )
+        items = await _summaries(conn, [place.story for place in found[:limit]], wanted)
+    if len(found) <= limit:
+        return Page(items, searched_since=horizon.since if horizon else None)
+    return Page(items, write_cursor("newest", *found[limit - 1]))
+
+
+async def story(
+    conn: Connection, entry_id: int, now: datetime, *, public: bool = False
+) -> Item | None:
+    """The whole story that an entry belongs to, and why it was joined, tagged and ranked."""
+    if not 0 <= entry_id <= MAX_ID:
+        return None
+    wanted = Filter(public=public)
+    async with reading(conn):
+        story_id = await conn.fetchval(
+            """SELECT s.id FROM entries e JOIN stories s ON s.id = e.story_id
+               WHERE e.id = $1 AND (s.is_public OR NOT $2)""",
+            entry_id,
+            public,
+        )
+        if story_id is None:
+            return None
+        row = await conn.fetchrow("SELECT * FROM stories WHERE id = $1", story_id)
+        assert row is not None
+        everything = await load_entries(conn, "story_id", [story_id], text_length=WHOLE_TEXT)
+        reasons = await evidence.reasons(conn, story_id)
+        rivals = await ranking.contenders(conn, wanted, None, now)
+        ranked = await ranking.ranked(conn, [*rivals, story_id], now, public=public)
+    parts = public_parts(everything) if public else everything
+    if not parts:
+        return None
+    if public:
+        reasons = _among(reasons, {entry["id"] for entry in parts if entry in everything})
+    scored = next((r for r in ranked if r.story == story_id), Ranked(story_id, 0, 1, []))
+    return _summary(dict(row), parts) | {
+        "score": _rounded(scored.score),
+        "text": main_text(parts),
+        "entries": [shown(entry) for entry in parts],
+        "joins": reasons,
+        "topic_evidence": {topic: row["evidence"][topic] for topic in row["topics"]},
+        "ranking": _explanation(scored, ranked.index(scored) + 1 if story_id in rivals else None),
+    }
+
+
+async def entries(
+    conn: Connection,
+    wanted: Filter,
+    *,
+    status: str | None = None,
+    text: bool = False,
+    newest_first: bool = False,
+    limit: int = 100,
+    cursor: str | None = None,
+) -> Page:
+    """Entries in the order that they were stored. Topic and `min_sources` go by their story."""
+    check_count("limit", limit)
+    if wanted.search is not None:
+        raise BadParameter("q", "finds stories, not entries")
+    async with reading(conn):
+        bind = Arguments([limit + 1])
+        conditions = _entry_conditions(wanted, await source_id(conn, wanted), status, bind)
+        if cursor is not None:
+            (last,) = read_cursor(cursor, "entries", int)
+            conditions.append(f"e.id {'<' if newest_first else '>'} {bind(last)}")
+        rows = await conn.fetch(
+            f"""SELECT e.id, s.topics FROM entries e LEFT JOIN stories s ON s.id = e.story_id
+                WHERE {all_of(conditions)}
+                ORDER BY e.id {"DESC" if newest_first else "ASC"} LIMIT $1""",
+            *bind,
+        )
+        topics = {row["id"]: row["topics"] or [] for row in rows[:limit]}
+        found = await load_entries(conn, "id", list(topics), text_length=WHOLE_TEXT if text else 0)
+    items = [
+        shown(entry) | {"topics": topics[entry["id"]]} | ({"text": entry["text"]} if text else {})
+        for entry in (public_parts(found) if wanted.public else found)
+    ]
+    items.sort(key=lambda item: item["id"], reverse=newest_first)
+    return Page(items, write_cursor("entries", rows[limit - 1]["id"]) if rows[limit:] else None)
+
+
+def _entry_conditions(
+    wanted: Filter, source: int | None, status: str | None, bind: Arguments
+) -> list[str]:
+    conditions = story_conditions(wanted, None, bind) + time_conditions(wanted, "e.dated_at", bind)
+    if status is not None:
+        if status not in list(ExtractionStatus):
+            raise BadParameter("status", f"must be one of {', '.join(ExtractionStatus)}")
+        conditions.append(f"e.extraction_status = {bind(status)}")
+    if source is not None:
+        conditions.append(
+            f"e.id IN (SELECT entry_id FROM mentions WHERE source_id = {bind(source)})"
+        )
+    elif wanted.public:
+        conditions.append(
+            """EXISTS (SELECT FROM mentions m JOIN sources o ON o.id = m.source_id
+                       WHERE m.entry_id = e.id AND NOT o.is_private)"""
+        )
+    return conditions
+
+
+async def _summaries(conn: Connection, story_ids: Sequence[int], wanted: Filter) -> list[Item]:
+    """These stories as a list shows them, in this order."""
+    query = parse_query(wanted.search or "")
+    length = MAX_BYTES if query.lexemes else _SUMMARY_LENGTH
+    items = []
+    batch = 25 if query.lexemes else 100  # whole texts take memory, and hold up the loop
+    for start in range(0, len(story_ids), batch):
+        ids = story_ids[start : start + batch]
+        rows = await conn.fetch("SELECT * FROM stories WHERE id = ANY ($1::bigint[])", ids)
+        stories = {row["id"]: dict(row) for row in rows}
+        parts = await load_stories(conn, ids, public=wanted.public, text_length=length)
+        items += [
+            _summary(stories[i], parts[i]) | _snippet(parts[i], query)
+            for i in ids
+            if i in stories and i in parts
+        ]
+    return items
+
+
+def _summary(row: Item, parts: Sequence[Item]) -> Item:
+    mentions = [mention for entry in parts for mention in entry["mentions"]]
+    mentions.sort(key=lambda mention: mention["dated_at"])
+    return {
+        "story": row["id"],
+        "title": row["title"],
+        "url": row["url"],
+        "dated_at": row["dated_at"],
+        "sources": list(dict.fromkeys(mention["source"] for mention in mentions)),
+        "independent_sources": len({mention["site"] for mention in mentions}),
+        "topics": row["topics"],
+        "mentions": [shown(mention) for mention in mentions],
+    }
+
+
+def _snippet(parts: Sequence[Item], query: Query) -> Item:
+    """From the main text, unless only a duplicate has the words."""
+    text, highlights = snippet(main_text(parts), query)
+    if query.lexemes and not highlights and len(parts) > 1:
+        others = (snippet(entry["text"], query) for entry in parts)
+        text, highlights = next((found for found in others if found[1]), (text, []))
+    return {"snippet": text, "highlights": highlights}
+
+
+def _among(reasons: list[Item], entry_ids: set[int]) -> list[Item]:
+    return [r for r in reasons if {r["entry"], r["other"]} <= entry_ids]
+
+
+def _explanation(scored: Ranked, rank: int | None) -> Item:
+    votes = [
+        {
+            "source": vote.sighting.source,
+            "dated_at": vote.sighting.dated_at,
+            "engagement": vote.sighting.engagement,
+            "usual": vote.usual,
+            "weight": _rounded(vote.weight),
+            "freshness": _rounded(vote.freshness),
+            "value": _rounded(vote.value),
+        }
+        for vote in sorted(scored.votes, key=lambda vote: -vote.value)
+    ]
+    return {"rank": rank, "votes": votes, "crowding": _rounded(scored.crowding)}
+
+
+def _position(story: Ranked) -> list[int]:
+    # The bits of a float that is not negative sort as the float does.
+    return [int.from_bytes(struct.pack(">d", story.score)), MAX_ID - story.story]
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.4g}")

@@ -1,0 +1,117 @@
+"""The parts of a story, its entries and their mentions, and which of them the public may see."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC
+from typing import Literal
+
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Item
+
+WHOLE_TEXT = 2**31 - 1
+
+# A mention is as old as its entry, unless it was itself posted later. It cannot have been posted
+# after we saw it, so a future date gains nothing.
+MENTION_DATE = """greatest(e.dated_at,
+    CASE WHEN m.published_at IS NOT NULL THEN least(m.published_at, m.first_seen_at) END)"""
+
+SITE = "coalesce(nullif(s.site, ''), s.name)"  # a source of no known site stands alone
+
+_ENTRIES = """
+SELECT e.id, e.url, e.title, e.story_id AS story, e.is_duplicate, e.dated_at, e.first_seen_at,
+       e.extraction_status, e.extraction_attempts, e.extraction_error, e.language, e.page_title,
+       CASE WHEN $2 = 0 THEN '' -- substr counts characters, which is slow, so it comes last
+            WHEN coalesce(octet_length(e.page_text), octet_length(own.text), 0) <= $2
+            THEN coalesce(e.page_text, own.text, '')
+            ELSE substr(coalesce(e.page_text, own.text), 1, $2) END AS text,
+       CASE WHEN $2 > 0 AND e.page_text IS NULL AND source.is_private THEN coalesce((
+           SELECT substr(m.text, 1, $2) FROM mentions m JOIN sources s ON s.id = m.source_id
+           WHERE m.entry_id = e.id AND NOT s.is_private
+           ORDER BY octet_length(m.text) DESC, m.id LIMIT 1
+       ), '') END AS public_text
+FROM entries e
+LEFT JOIN mentions own ON own.id = e.text_mention_id
+LEFT JOIN sources source ON source.id = own.source_id
+WHERE e.{key} = ANY ($1::bigint[])
+ORDER BY e.is_duplicate, e.dated_at, e.id
+"""
+_MENTIONS = f"""
+SELECT m.entry_id AS entry, s.name AS source, {SITE} AS site, m.url, m.title, m.published_at,
+       m.first_seen_at, {MENTION_DATE} AS dated_at, m.author, m.tags, m.score, m.comments,
+       m.discussion_url, m.metadata, m.source_id, m.is_share, s.is_private
+FROM mentions m
+JOIN entries e ON e.id = m.entry_id
+JOIN sources s ON s.id = m.source_id
+WHERE m.entry_id = ANY ($1::bigint[])
+ORDER BY m.id
+"""
+# A site can hold part of a feed's address, which is the operator's own business.
+_UNSHOWN = {"page_title", "public_text", "text", "source_id", "site", "is_share", "is_private"}
+
+
+async def load_entries(
+    conn: Connection, key: Literal["id", "story_id"], ids: Sequence[int], *, text_length: int = 0
+) -> list[Item]:
+    """Entries with their `mentions` and the start of their `text`; originals come first."""
+    entries = await conn.fetch(_ENTRIES.format(key=key), ids, text_length)
+    mentions = defaultdict(list)
+    for row in await conn.fetch(_MENTIONS, [entry["id"] for entry in entries]):
+        # asyncpg returns the very first instant of year 1, which feeds do claim, without a zone.
+        claimed = row["published_at"] and row["published_at"].replace(tzinfo=UTC)
+        mentions[row["entry"]].append(dict(row, published_at=claimed))
+    return [dict(entry, mentions=mentions[entry["id"]]) for entry in entries]
+
+
+async def load_stories(
+    conn: Connection, story_ids: Sequence[int], *, public: bool = False, text_length: int = 0
+) -> dict[int, list[Item]]:
+    """Each story's entries, the original first."""
+    entries = await load_entries(conn, "story_id", story_ids, text_length=text_length)
+    stories = defaultdict(list)
+    for entry in public_parts(entries) if public else entries:
+        stories[entry["story"]].append(entry)
+    return dict(stories)
+
+
+def public_parts(entries: Iterable[Item]) -> list[Item]:
+    """The entries as they would be had no private source mentioned them."""
+    parts = []
+    for entry in entries:
+        mentions = [mention for mention in entry["mentions"] if not mention["is_private"]]
+        if mentions:
+            is_whole = len(mentions) == len(entry["mentions"])
+            parts.append(entry if is_whole else _described_by(entry, mentions))
+    return parts
+
+
+def main_text(entries: Sequence[Item]) -> str:
+    """The original's text, unless that is a stub beside a duplicate's."""
+    own: str = entries[0]["text"]
+    longest: str = max((entry["text"] for entry in entries), key=len)
+    return own if len(own) * 2 >= len(longest) else longest
+
+
+def shown(item: Item) -> Item:
+    """An entry or mention without the columns that only devtrends needs."""
+    fields = {key: value for key, value in item.items() if key not in _UNSHOWN}
+    if "mentions" in fields:
+        fields["mentions"] = [shown(mention) for mention in fields["mentions"]]
+    return fields
+
+
+def _described_by(entry: Item, mentions: list[Item]) -> Item:
+    # Whoever published an article names it better than whoever shared it.
+    ordered = sorted(mentions, key=lambda mention: mention["is_share"])
+
+    def public(field: str, *others: str | None) -> str | None:
+        values = [value for value in (*(m[field] for m in ordered), *others) if value]
+        return entry[field] if entry[field] in values else next(iter(values), None)
+
+    return entry | {
+        "mentions": mentions,
+        "title": public("title", entry["page_title"]) or "",
+        "url": public("url"),  # a newsletter's link can name its subscriber
+        "text": entry["text"] if entry["public_text"] is None else entry["public_text"],
+        "first_seen_at": min(mention["first_seen_at"] for mention in mentions),
+        "extraction_error": None,  # it may quote that link
+    }

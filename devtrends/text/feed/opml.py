@@ -1,0 +1,109 @@
+"""OPML, the list of feeds that readers export and import."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+
+from devtrends.model import DevtrendsError
+from devtrends.text import charset
+from devtrends.text.feed import titles
+from devtrends.text.html.markup import clean
+
+MAX_BYTES = 16 * 1024 * 1024
+
+# Scanned rather than parsed: folders mean nothing here, and real files are often not XML,
+# with bare ampersands, quotes and angle brackets in their titles.
+_START = re.compile(r"<!--.*?(?:-->|\Z)|<(?:\w{1,20}:)?(outline)(?=[\s/>])", re.I | re.S)
+_ATTRIBUTE = re.compile(r"""(?<![\w:.-])([\w:.-]++)\s*+=\s*+(?:(["'])|([^\s<>]++))""")
+_QUOTE = {quote: re.compile(quote) for quote in "\"'"}
+_LAST_QUOTE = {quote: re.compile(rf"{quote}(?=\s*+(?:/?>|[\w:.-]++\s*+=))") for quote in _QUOTE}
+_TAG_END = re.compile(r"\s*/?>")
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    title: str
+    url: str  # as written, whether or not it is one
+
+
+@dataclass(frozen=True, slots=True)
+class Opml:
+    feeds: list[Outline]
+    problems: list[str]
+
+
+class NotOpml(DevtrendsError):
+    pass
+
+
+def read_opml(body: bytes) -> Opml:
+    """The feeds of every folder, in order. Entities that the file declares are not expanded."""
+    if len(body) > MAX_BYTES:
+        raise NotOpml("is larger than the 16 MiB that an OPML file may be")
+    text = charset.decode(body)
+    starts = [match.end() for match in _START.finditer(text) if match[1]]
+    if not starts and not re.search(r"<(?:\w{1,20}:)?opml\b", text, re.I):
+        is_feed = re.search(r"<(?:rss|feed|rdf:RDF)\b|jsonfeed\.org", text[:5000])
+        found = "a feed, which `devtrends add URL` takes" if is_feed else "no <outline> element"
+        raise NotOpml(f"is not OPML: found {found}")
+    if re.search(r"<!ENTITY\s", text[: starts[0] if starts else None]):
+        raise NotOpml("declares entities, and entity expansion is refused")
+    feeds, problems = [], []
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
+        found_in = _attributes(text[start:end])
+        if found_in is None:
+            problems.append(f"an outline is broken: {titles.line(text[start:end])[:60]}")
+            continue
+        title = titles.from_html(found_in.get("text") or found_in.get("title") or "")
+        is_typed = found_in.get("type", "").lower() in ("rss", "atom", "feed")
+        if url := found_in.get("xmlurl") or (is_typed and found_in.get("url")):
+            feeds.append(Outline(title, web_address(url).replace("&amp;", "&")))
+        elif is_typed and "htmlurl" in found_in:
+            problems.append(f"{title!r} has no xmlUrl")
+    if not re.search(r"</(?:\w{1,20}:)?(?:opml|body)\s*>", text, re.I) and starts:
+        problems.append("the file is cut off, so feeds may be missing")
+    return Opml(feeds, problems)
+
+
+def write_opml(feeds: Iterable[Outline]) -> str:
+    outlines = (
+        f'    <outline type="rss" text="{title}" title="{title}" xmlUrl="{_escape(feed.url)}"/>\n'
+        for feed in feeds
+        for title in [_escape(feed.title)]
+    )
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n<opml version="2.0">\n'
+        "  <head><title>devtrends</title></head>\n"
+        f"  <body>\n{''.join(outlines)}  </body>\n</opml>\n"
+    )
+
+
+def _attributes(text: str) -> dict[str, str] | None:
+    """Those of the tag that `text` continues; None if it never ends."""
+    attributes: dict[str, str] = {}
+    at = 0
+    while not _TAG_END.match(text, at):
+        if not (match := _ATTRIBUTE.search(text, at)):
+            return attributes if ">" in text[at:] else None
+        name, quote, value, at = match[1].lower(), match[2], match[3], match.end()
+        if quote:
+            # A title may hold bare quotes; a URL that ran on would be a wrong one.
+            closing = _QUOTE[quote] if name.endswith("url") else _LAST_QUOTE[quote]
+            if not (end := closing.search(text, at)):
+                return None
+            value, at = text[at : end.start()], end.end()
+        elif text.startswith(">", at):
+            value = value.removesuffix("/")
+        attributes.setdefault(name, titles.unescape(value).strip())
+    return attributes
+
+
+def web_address(url: str) -> str:
+    """`feed://host/` and `feed:https://host/` are how Apple's readers wrote links."""
+    url = re.sub(r"^(?:feed|itpc|pcast):(?://)?(?=https?:)", "", url, flags=re.I)
+    return re.sub(r"^(?:feed|itpc|pcast)://", "http://", url, flags=re.I)
+
+
+def _escape(text: str) -> str:
+    return escape(re.sub("[\ufffe\uffff]", "", clean(text)))

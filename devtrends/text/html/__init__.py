@@ -1,0 +1,1 @@
+"""HTML from outside, as plain text."""
