@@ -6,11 +6,11 @@ from datetime import timedelta
 
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import Config
-from devtrends.pipeline.ingest.identity import hash64
 from devtrends.sources import sources_of
 from devtrends.sources.base import Source
 from devtrends.store.postgres.database import Connection
 from devtrends.store.sources import Listing, source_ids, sync_sources
+from devtrends.text.hashes import hash64
 from devtrends.text.html import markup
 
 # Keys that say when and by what road to poll, but nothing about how a reply is read.

@@ -5,15 +5,11 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
 
-from devtrends.model import Json, Normalized, Outcome
+from devtrends.model import Json, Outcome
 
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 GOOD = (Outcome.OK, Outcome.UNCHANGED)
 
-_OPTIONAL = (
-    *("url", "title", "published_at", "content", "author", "tags"),
-    *("score", "comments", "discussion_url"),
-)
 _ALWAYS = 10  # items in a row that make a field "always there"
 _GONE = 5  # items without it that make it "always missing"
 _TWICE = 2  # polls in a row: one odd reply is everyday noise
@@ -23,21 +19,6 @@ _HABIT_STREAK = 24  # arrivals without a night's pause, which make a habit howev
 _LONG_WEEKEND = 4 * DAY
 _LONGEST_BACKOFF = 6 * HOUR
 _FRIDAY, _SUNDAY = 4, 6
-
-
-def count_fields(found: Normalized) -> Counter[str]:
-    counts = Counter(
-        name
-        for mention in found.mentions
-        for name in _OPTIONAL
-        if getattr(mention, name) not in (None, "", ())
-    )
-    # A post without a link of its own is given its discussion's.
-    counts["url"] -= sum(m.url == m.discussion_url for m in found.mentions if m.url)
-    for snapshot in found.snapshots:
-        counts.update(snapshot.counts.keys())
-        counts.update(["followers"] if snapshot.followers is not None else [])
-    return +counts
 
 
 @dataclass

@@ -10,18 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import xxhash
-
 from devtrends.model import Mention
+from devtrends.text.hashes import hash64
 from devtrends.text.html import markup
 from devtrends.text.storable import line, moment
-
-
-def hash64(*parts: object) -> int:
-    """Stored keys are made with this, so it must never change."""
-    text = "\0".join(map(str, parts)).encode(errors="surrogatepass")
-    return xxhash.xxh3_64_intdigest(text) - 2**63
-
 
 NO_CONTENT = hash64("")
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from devtrends.model import ExtractionStatus, Json, Normalized, Outcome, Snapshot
-from devtrends.pipeline.fetch.health import count_fields
 from devtrends.pipeline.ingest.identity import Item
 from devtrends.pipeline.ingest.mentions import Document, ingest
 from devtrends.pipeline.roster import Member
@@ -18,6 +17,10 @@ from devtrends.store.postgres.database import Connection
 from devtrends.store.snapshots import write_snapshots
 from devtrends.text.storable import storable_snapshot
 
+_OPTIONAL = (
+    *("url", "title", "published_at", "content", "author", "tags"),
+    *("score", "comments", "discussion_url"),
+)
 _KEPT_REJECTS = 10  # the rest are counted, as empty strings
 
 
@@ -78,6 +81,21 @@ def _reading(runtime: Runtime, part: Part, found: Normalized) -> Reading:
     rejects += [""] * (len(part.rejects) - len(rejects))
     part = replace(part, error=part.error and runtime.message(part.error), rejects=rejects)
     return Reading(part, count_fields(found), found.skip_hours)
+
+
+def count_fields(found: Normalized) -> Counter[str]:
+    counts = Counter(
+        name
+        for mention in found.mentions
+        for name in _OPTIONAL
+        if getattr(mention, name) not in (None, "", ())
+    )
+    # A post without a link of its own is given its discussion's.
+    counts["url"] -= sum(m.url == m.discussion_url for m in found.mentions if m.url)
+    for snapshot in found.snapshots:
+        counts.update(snapshot.counts.keys())
+        counts.update(["followers"] if snapshot.followers is not None else [])
+    return +counts
 
 
 async def commit(conn: Connection, runtime: Runtime, parsed: Parsed) -> None:
