@@ -23,7 +23,7 @@ from devtrends.text.article.outline import PLAIN, Outline
 from devtrends.text.article.page import PART, read_page
 from devtrends.text.article.trimming import trim
 from devtrends.text.html import markup
-from devtrends.text.html.blocks import Reader
+from devtrends.text.html.blocks import BlockReader
 from devtrends.text.urls import site
 
 WEIGHTS = Path(article.__file__).with_name("weights.json")
@@ -59,7 +59,7 @@ def examples(page: Page, number: int) -> Iterator[Example]:
     yield from label(outline, metadata.description, counts, weight * VARIANT_WEIGHT)
 
 
-def count_wanted(reader: Reader, truth: str) -> list[tuple[int, int]]:
+def count_wanted(reader: BlockReader, truth: str) -> list[tuple[int, int]]:
     """For each block: how many of its words are in the true text, and how many it has."""
     blocks = [WORD.findall(block.text) for block in reader.blocks]
     found = shingles([word for block in blocks for word in block])
@@ -82,7 +82,9 @@ def shingles(words: list[str]) -> list[tuple[str, ...]]:
     return list(zip(words, words[1:], words[2:], words[3:], strict=False))
 
 
-def shorten(reader: Reader, counts: list[tuple[int, int]], words: int) -> list[tuple[int, int]]:
+def shorten(
+    reader: BlockReader, counts: list[tuple[int, int]], words: int
+) -> list[tuple[int, int]]:
     """Cut the article after so many words, and leave all that surrounds it."""
     before = accumulate((hits for hits, _ in counts), initial=0)
     keep = [2 * hits <= n or seen <= words for (hits, n), seen in zip(counts, before, strict=False)]

@@ -23,9 +23,7 @@ from devtrends.text.html import markup, walls
 from devtrends.text.html.blocks import render
 from devtrends.text.urls import site
 
-__all__ = ["VERSION", "Article", "NoArticle", "extract"]
-
-VERSION = 1
+__all__ = ["Article", "NoArticle", "extract"]
 
 _SNIFFED = 8_000  # bytes
 _SLIGHT = 200  # characters

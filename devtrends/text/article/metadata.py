@@ -1,4 +1,4 @@
-"""A page's title, author, date, language and address. Unknown is better than plausible."""
+"""A page's title, author, date, language and address. What is in doubt is left unknown."""
 
 import re
 from collections.abc import Iterator

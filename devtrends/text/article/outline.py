@@ -11,14 +11,14 @@ from operator import attrgetter, mul
 
 from devtrends.text.article import vocabulary
 from devtrends.text.article.page import PART
-from devtrends.text.html.blocks import Block, Box, Reader
+from devtrends.text.html.blocks import Block, BlockReader, Box
 
 _BOILERPLATE = sum(PART[name] for name in vocabulary.BOILERPLATE)
 _BODY = PART["body"]
 _COMMENTS = PART["comments"]
 _HOWEVER_LARGE = _COMMENTS | PART["overlay"] | PART["footer"]
 _ARTICLE = PART["article"]
-_TEASER_SHARE = 0.1  # so small an article, outside any other, only points to one
+_TEASER_SHARE = 0.1  # of the prose; a smaller top-level <article> is a teaser for another page
 _CORE_SHARE = 0.7
 
 PLAIN, CLOSING, APPEAL, CREDIT, LINKS = range(5)
@@ -51,7 +51,7 @@ class Passage:
 class Outline:
     """`size`, `linked`, `prose` and `trusted` are running totals over the blocks."""
 
-    def __init__(self, page: Reader, titles: list[str], *, is_thread: bool = False) -> None:
+    def __init__(self, page: BlockReader, titles: list[str], *, is_thread: bool = False) -> None:
         self.blocks = page.blocks
         self.is_thread = is_thread
         self.has_code = False
@@ -112,7 +112,7 @@ class Outline:
         return homes
 
     def _blame(self, region: Region, parts: int) -> None:
-        """Most names count against a region only if it is small: wrappers are called anything."""
+        """Lower its trust. Most names count only if it is small: "ad-layout" may wrap it all."""
         has_headline = region.start <= self.headline < region.end
         if parts and not has_headline and (parts & _HOWEVER_LARGE or self.raw_share(region) < 0.5):
             region.trust *= 0.05 if parts & _HOWEVER_LARGE else 0.2

@@ -6,7 +6,7 @@ from functools import lru_cache
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from devtrends.text.article import vocabulary
-from devtrends.text.html.blocks import LISTING, SKIP, Attributes, Box, Judge, Reader
+from devtrends.text.html.blocks import LISTING, SKIP, Attributes, BlockReader, Box, Judge
 from devtrends.text.html.listings import LISTING_CLASSES, is_styled_as_code
 
 # A set of the kinds of part in vocabulary.PARTS is a number with a bit for each.
@@ -24,7 +24,7 @@ _PARTS_OF_NAME = (
 _PARTS_OF_TAG = _PARTS_OF_WORD | dict.fromkeys(vocabulary.SKIPPED_TAGS, SKIP)
 _LAST_WORDS = frozenset(word.rpartition("-")[2] for word in _PARTS_OF_WORD)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
-# Such classes tell what an article is about or has, or how it is styled: not what the element is.
+# A class that begins so ("tag-comments", "has-sidebar") does not say what the element is.
 _DESCRIPTIVE = frozenset({"tag", "category", "format", "status", "type", "has", "no", "with", "is"})
 _DESCRIPTIVE |= {"bg", "color", "border", "tw", "css"}
 _HIDING_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden")
@@ -41,8 +41,8 @@ _CONTENT = PART["body"] | PART["post"] | PART["reply"]
 _SLIGHT = 0.25  # of the text
 
 
-def read_page(tree: LexborHTMLParser, site: str) -> Reader | None:
-    """Read in haste if that gives plenty of text: `main` alone, without what is plainly beside it.
+def read_page(tree: LexborHTMLParser, site: str) -> BlockReader | None:
+    """Read `main` alone, without its sidebars and menus, if that gives plenty of text.
 
     Otherwise read everything, since a short article or a wall may be anywhere.
     """
@@ -52,12 +52,12 @@ def read_page(tree: LexborHTMLParser, site: str) -> Reader | None:
     main = next(filter(None, map(_main_around, headings[:2])), None)  # one may be the site's name
     root = main or body
     if (size := len(root.text_lexbor())) > _PLENTY:
-        page = Reader(root, _judge_of(_Layout(headings, tree.tags("pre"), size)), site)
+        page = BlockReader(root, _judge_of(_Layout(headings, tree.tags("pre"), size)), site)
         if sum([len(block.text) - block.linked for block in page.blocks]) > _PLENTY:
             if main:
                 page.boxes.append(Box(0, len(page.blocks), PART["main"], "main"))
             return page
-    return Reader(body, _judge_of(None), site)
+    return BlockReader(body, _judge_of(None), site)
 
 
 class _Layout:

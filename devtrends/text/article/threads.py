@@ -23,12 +23,12 @@ def posts(outline: Outline) -> list[Passage]:
     headline = outline.headline
     for marks, least in _marks(outline):
         found = [passage for passage in outline.passages if passage.region.within & marks]
-        # Before the headline stand a sidebar's rules, which are marked up as a post is; but a
-        # heading inside a post is only its writer's.
+        # A sidebar's rules are marked up as a post is, so drop what precedes the headline,
+        # unless the supposed headline is a heading inside a post.
         if headline < len(outline.blocks) / 2 and all(p.start != headline for p in found):
             found = [passage for passage in found if passage.start > headline]
         if sum(map(outline.raw_share, found)) >= least:
-            return _without_echoes(outline, [p for p in found if _is_said(p.region, marks)])
+            return _without_quoted(outline, [p for p in found if _is_post_text(p.region, marks)])
     return []
 
 
@@ -39,7 +39,7 @@ def _marks(outline: Outline) -> list[tuple[int, float]]:
     return [(PART["post"], 0.4)]
 
 
-def _is_said(region: Region, marks: int) -> bool:
+def _is_post_text(region: Region, marks: int) -> bool:
     """Whether it is the post itself, rather than a signature or buttons."""
     while region.parent and region.within & marks:
         if region.parts & PART["signature"] or (
@@ -50,7 +50,7 @@ def _is_said(region: Region, marks: int) -> bool:
     return True
 
 
-def _without_echoes(outline: Outline, passages: list[Passage]) -> list[Passage]:
+def _without_quoted(outline: Outline, passages: list[Passage]) -> list[Passage]:
     """Leave out quotations of what the thread has already said."""
     said: set[str] = set()
     kept = []

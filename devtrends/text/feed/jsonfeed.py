@@ -6,8 +6,8 @@ from itertools import accumulate
 from devtrends.model import Drift, Extent, Json, Mention, Normalized
 from devtrends.text.dates import from_epoch, parse_date
 from devtrends.text.feed import titles, values
+from devtrends.text.feed.collector import ItemCollector
 from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEMS, MAX_PARTS, OverLimit
-from devtrends.text.feed.tally import Tally
 from devtrends.text.html.markup import clean
 
 _TEXTS = (
@@ -33,13 +33,13 @@ def read_json(text: str, url: str) -> Normalized:
     if len(items) > MAX_ITEMS:
         raise OverLimit(MAX_ITEMS, "items")
     base = url or _text(feed, "feed_url") or _text(feed, "home_page_url")
-    author, tally = _author(feed), Tally()
+    author, collector = _author(feed), ItemCollector()
     for item in items:
         if isinstance(item, dict):
-            tally.add(_mention(item, base, author))
+            collector.add(_mention(item, base, author))
         else:
-            tally.reject("an object", _kind(item))
-    return tally.normalized()
+            collector.reject("an object", _kind(item))
+    return collector.normalized()
 
 
 def _load(text: str) -> Json:

@@ -4,13 +4,13 @@ import re
 from xml.etree.ElementTree import Element
 
 from devtrends.model import Drift, Normalized
+from devtrends.text.feed.collector import ItemCollector
 from devtrends.text.feed.items import Channel, read_channel, read_item, skip_hours
 from devtrends.text.feed.lenient import LenientParser
 from devtrends.text.feed.limits import MAX_MENDED, OverLimit
 from devtrends.text.feed.mending import has_swallowed_items, mend
 from devtrends.text.feed.prolog import Prolog
 from devtrends.text.feed.strict import Malformed, StrictParser
-from devtrends.text.feed.tally import Tally
 
 # The parts of a feed that have a title and a link without being items.
 _FRAME = frozenset({"rss", "rdf:rdf", "channel", "feed", "image", "textinput"})
@@ -20,18 +20,18 @@ _ITEM_WORDS = re.compile(r"item|entry|post|article|story", re.I)
 def read_xml(text: str, prolog: Prolog, url: str) -> Normalized:
     text = text[prolog.end :]
     try:
-        root, tally = _read_strictly(text, url)
+        root, collector = _read_strictly(text, url)
     except Malformed:
         if text.count("<") + text.count("&") > MAX_MENDED:
             raise OverLimit(MAX_MENDED, "tags and entities in malformed XML") from None
-        root, tally = _read_malformed(mend(text, prolog.entities), url)
-    if not tally.seen:
+        root, collector = _read_malformed(mend(text, prolog.entities), url)
+    if not collector.seen:
         _check_empty(root, prolog)
-    return tally.normalized(skip_hours(root))
+    return collector.normalized(skip_hours(root))
 
 
-def _read_strictly(text: str, url: str) -> tuple[Element, Tally]:
-    tally = Tally()
+def _read_strictly(text: str, url: str) -> tuple[Element, ItemCollector]:
+    collector = ItemCollector()
     channel: Channel | None = None
 
     def on_item(item: Element, path: list[Element]) -> None:
@@ -40,28 +40,28 @@ def _read_strictly(text: str, url: str) -> tuple[Element, Tally]:
         mention = read_item(item, channel)
         if item.find(item.tag) is not None or has_swallowed_items(mention.content):
             raise Malformed("an item inside an item")
-        tally.add(mention, has_fields=_has_fields(item))
+        collector.add(mention, has_fields=_has_fields(item))
 
-    return StrictParser().parse(text, on_item), tally
+    return StrictParser().parse(text, on_item), collector
 
 
-def _read_malformed(mended: str, url: str) -> tuple[Element, Tally]:
+def _read_malformed(mended: str, url: str) -> tuple[Element, ItemCollector]:
     try:
         return _read_strictly(mended, url)
     except Malformed as error:
         problem = str(error)
-    parser, tally = LenientParser(mended), Tally()
+    parser, collector = LenientParser(mended), ItemCollector()
     channel = read_channel(parser.root, url)
     for item in parser.items():
         if item is None:
-            tally.reject("an item", "XML too broken to read")
+            collector.reject("an item", "XML too broken to read")
         else:
-            tally.add(read_item(item, channel), has_fields=_has_fields(item))
+            collector.add(read_item(item, channel), has_fields=_has_fields(item))
     if not parser.is_whole:
-        tally.reject("the rest of the feed", "that the document is cut off")
-    if not tally.seen and not parser.is_readable:
+        collector.reject("the rest of the feed", "that the document is cut off")
+    if not collector.seen and not parser.is_readable:
         raise Drift("feed", "items", f"malformed XML ({problem})")
-    return parser.root, tally
+    return parser.root, collector
 
 
 def _has_fields(item: Element) -> bool:

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from devtrends.text.html.listings import LISTING_CLASSES, is_gutter, is_styled_as_code, listing
 from devtrends.text.html.nesting import MAX_DEPTH, TooComplex
 
-Kind = Literal["text", "heading", "item", "row", "code"]
+BlockKind = Literal["text", "heading", "item", "row", "code"]
 Attributes = dict[str, str | None]
 
 # What a Judge may say of an element, besides its own non-negative names for it.
@@ -61,7 +61,7 @@ class Block:
 
     text: str
     tag: str
-    kind: Kind = "text"
+    kind: BlockKind = "text"
     marker: str = ""  # "## ", "- " or "3. ", indented as deep as its list
     linked: int = 0  # characters inside links
     linked_away: int = 0  # of those, to other sites
@@ -88,7 +88,7 @@ def _judge_fragment(tag: str, attributes: Attributes, node: LexborNode) -> int:
     return LISTING if style and is_styled_as_code(style) else 0
 
 
-class Reader:
+class BlockReader:
     """Walks a tree once, without recursion, into `blocks` and `boxes` (inner ones first)."""
 
     def __init__(self, root: LexborNode, judge: Judge = _judge_fragment, site: str = "") -> None:
@@ -180,10 +180,10 @@ class Reader:
         """End a block with the text met since the last one."""
         text = "".join(self._parts).strip()
         self._parts.clear()
-        # Splitting a paragraph into words is dear, and most need none of it.
+        # Splitting a paragraph into words is slow, and most need none of it.
         if "\n" in text or "\xa0" in text or "  " in text or "\t" in text:
             text = " ".join(text.split())
-        kind: Kind = "item" if (marker := self._marker) else "text"
+        kind: BlockKind = "item" if (marker := self._marker) else "text"
         if tag in _HEADINGS:
             kind, marker = "heading", _HEADINGS[tag]
         if _NEW_LINE not in text:

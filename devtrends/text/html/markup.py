@@ -6,7 +6,7 @@ from html import unescape
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from devtrends.text.html import nesting
-from devtrends.text.html.blocks import Reader, render
+from devtrends.text.html.blocks import BlockReader, render
 from devtrends.text.html.nesting import TooComplex
 
 __all__ = ["VERSION", "TooComplex", "clean", "html_to_line", "html_to_text", "parse"]
@@ -69,9 +69,9 @@ def _to_text(html: str, doubtful: re.Pattern[str], *, as_line: bool) -> str:
         return clean(_plain(html))
     try:
         body = parse(_escape_false_tags(html, doubtful)).body
-        blocks = Reader(body).blocks if body else []
+        blocks = BlockReader(body).blocks if body else []
     except TooComplex:
-        return clean(_plain(_ANY_TAG.sub(" ", html)))  # the words are worth more than their shape
+        return clean(_plain(_ANY_TAG.sub(" ", html)))  # keep the words, without their structure
     return clean(" ".join(block.text for block in blocks) if as_line else render(blocks))
 
 

@@ -1,7 +1,6 @@
 """Pages that stand in the place of what was asked for.
 
-A wall is short and speaks to its visitor. An article about walls is longer, or speaks of them,
-or quotes them among sentences of its own. So only a page made largely of such talk is named.
+An article may quote a wall's phrases, so only a short page made largely of them is named a wall.
 """
 
 import re
@@ -200,7 +199,7 @@ def _compiled(phrases: str) -> re.Pattern[str]:
 def _titled(titles: list[str]) -> str | None:
     for title in titles:
         parts = _SEPARATOR.split(_fold(title[:200]))
-        # The site's name comes first or last, and a wall's title is never the longer story.
+        # The site's name comes first or last, and a part this long is an article's title.
         if len(parts) > 1 and max(map(len, parts)) > 45:
             continue
         for name, titles_of_wall in _TITLES.items():

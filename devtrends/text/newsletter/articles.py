@@ -12,7 +12,7 @@ from itertools import takewhile
 from devtrends.model import Failure, Outcome
 from devtrends.text.html.markup import TooComplex
 from devtrends.text.newsletter import wording
-from devtrends.text.newsletter.lines import Anchor, Line, html_lines, plain_lines
+from devtrends.text.newsletter.lines import Anchor, MailLine, html_lines, plain_lines
 from devtrends.text.newsletter.links import Subscriber, may_unsubscribe, split, unwrap
 from devtrends.text.newsletter.mail import Mail
 from devtrends.text.urls import absolute, site, url_key
@@ -31,7 +31,7 @@ _ENDING = 20  # letters that must agree before a longer comparison is made
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class MailLink:
     title: str
     url: str | None  # None where the only address would name the subscriber
     blurb: str = ""
@@ -39,10 +39,10 @@ class Link:
 
 
 @dataclass(slots=True)
-class _Item:
+class _Piece:
     """A headline link and the lines below it; or, without a headline, loose lines."""
 
-    lines: list[Line] = field(default_factory=list)
+    lines: list[MailLine] = field(default_factory=list)
     headline: Anchor | None = None
     is_sponsored: bool = False
 
@@ -55,7 +55,7 @@ class _Item:
         return any(name in _key(text) for text in texts)
 
 
-def articles(mail: Mail) -> list[Link]:
+def articles(mail: Mail) -> list[MailLink]:
     """In the mail's order, each once."""
     lines, plain = _read(mail)
     anchors = _anchors(lines)
@@ -73,11 +73,11 @@ def articles(mail: Mail) -> list[Link]:
     found = [link for item in items for link in _links(item, subscriber, barred)]
     post_url = absolute(mail.post_url or "", "")
     if post_url and mail.subject and (url := subscriber.public(post_url)):
-        found.insert(0, (0, Link(mail.subject, url, is_issue=True)))
+        found.insert(0, (0, MailLink(mail.subject, url, is_issue=True)))
     return _each_once([entry for entry in found if not subscriber.is_named_in(entry[1].title)])
 
 
-def _read(mail: Mail) -> tuple[list[Line], list[Anchor]]:
+def _read(mail: Mail) -> tuple[list[MailLine], list[Anchor]]:
     """The lines to read, and the plain part's links if those lines are the HTML's."""
     if mail.text.count("\n") > MAX_LINES:
         raise Failure(Outcome.FAILED, f"the message has more than {MAX_LINES:,} lines")
@@ -100,7 +100,7 @@ def _read(mail: Mail) -> tuple[list[Line], list[Anchor]]:
     return html, _anchors(plain)
 
 
-def _anchors(lines: list[Line]) -> list[Anchor]:
+def _anchors(lines: list[MailLine]) -> list[Anchor]:
     return [anchor for line in lines for anchor in line.anchors]
 
 
@@ -108,7 +108,7 @@ def _key(text: str) -> str:
     return _NOT_WORD.sub("", text.casefold())
 
 
-def _is_exit(anchor: Anchor, line: Line) -> bool:
+def _is_exit(anchor: Anchor, line: MailLine) -> bool:
     """An unsubscribe link, known by its words. A headline about unsubscribing is not one."""
     if may_unsubscribe(anchor.href):
         return True
@@ -144,21 +144,21 @@ def _resolve(anchors: list[Anchor], plain: list[Anchor], subscriber: Subscriber)
                     anchor.href = direct
 
 
-def _without_footer(lines: list[Line], exits: set[str]) -> list[Line]:
-    """Some mails also offer a way out at the top, so only a late one ends the content."""
+def _without_footer(lines: list[MailLine], exits: set[str]) -> list[MailLine]:
+    """Only a late unsubscribe link ends the content: some mails also have one at the top."""
     total, seen, kept = sum(len(line.text) for line in lines), 0, []
     for line in lines:
         if wording.FOOTER.search(line.text) or any(a.href in exits for a in line.anchors):
             if seen > max(total * 0.2, min(total * 0.6, total - _FOOTER)):
                 break
-            kept.append(Line(is_rule=True))
+            kept.append(MailLine(is_rule=True))
         else:
             kept.append(line)
         seen += len(line.text)
     return kept
 
 
-def _is_headline(anchor: Anchor, line: Line) -> bool:
+def _is_headline(anchor: Anchor, line: MailLine) -> bool:
     if _is_chrome(anchor) or wording.READ_MORE.fullmatch(anchor.label.strip(" .→»›>…")):
         return False
     if len(_key(anchor.before).strip("0123456789")) > (12 if anchor.is_bold else 0):
@@ -180,21 +180,21 @@ def _is_chrome(anchor: Anchor) -> bool:
     )
 
 
-def _items(lines: list[Line]) -> list[_Item]:
-    items = [_Item()]
-    for line, following in zip(lines, [*lines[1:], Line()], strict=False):
+def _items(lines: list[MailLine]) -> list[_Piece]:
+    items = [_Piece()]
+    for line, following in zip(lines, [*lines[1:], MailLine()], strict=False):
         headline = next((a for a in line.anchors[:1] if _is_headline(a, line)), None)
         current = items[-1].headline
         if headline and not (current and current.href == headline.href):
-            items.append(_Item([line], headline))
+            items.append(_Piece([line], headline))
         elif line.is_rule or _sponsor_name(line) is not None or _is_title(line, following):
-            items.append(_Item([line]))
+            items.append(_Piece([line]))
         else:
             items[-1].lines.append(line)
     return items
 
 
-def _is_title(line: Line, following: Line) -> bool:
+def _is_title(line: MailLine, following: MailLine) -> bool:
     """A section's name: a heading, or a word or two straight above a link."""
     if line.anchors or wording.SPONSOR_TAG.search(line.text[:_SHORT]):
         return False
@@ -202,7 +202,7 @@ def _is_title(line: Line, following: Line) -> bool:
     return line.is_heading or (is_name and bool(following.anchors))
 
 
-def _sponsor_name(line: Line) -> str | None:
+def _sponsor_name(line: MailLine) -> str | None:
     """For a line that announces a sponsor, the first word of its name, which may be empty."""
     if len(line.text) > _SHORT or line.is_rule:
         return None
@@ -213,7 +213,7 @@ def _sponsor_name(line: Line) -> str | None:
     return None
 
 
-def _mark_sponsors(items: list[_Item]) -> None:
+def _mark_sponsors(items: list[_Piece]) -> None:
     for index, item in enumerate(items):
         texts = [line.text for line in item.lines] + [anchor.label for anchor in item.anchors]
         if any(map(wording.SPONSOR_TAG.search, texts)):
@@ -233,15 +233,15 @@ def _mark_sponsors(items: list[_Item]) -> None:
             paid.is_sponsored = True
 
 
-def _is_banner(line: Line) -> bool:
+def _is_banner(line: MailLine) -> bool:
     return line.text.lower().startswith(("thank", "sponsored", "presented", "brought"))
 
 
-def _section(items: list[_Item], start: int) -> list[_Item]:
+def _section(items: list[_Piece], start: int) -> list[_Piece]:
     """The items under a sponsor's heading: up to the next heading or rule."""
     if any(line.anchors for line in items[start].lines[1:]):
         return []  # its links were in its own prose
-    section: list[_Item] = []
+    section: list[_Piece] = []
     for item in items[start + 1 : start + 5 * _MAX_SPONSORED]:
         if section and not item.headline:
             return section
@@ -255,7 +255,7 @@ def _section(items: list[_Item], start: int) -> list[_Item]:
     ]
 
 
-def _links(item: _Item, subscriber: Subscriber, barred: set[str]) -> list[tuple[int, Link]]:
+def _links(item: _Piece, subscriber: Subscriber, barred: set[str]) -> list[tuple[int, MailLink]]:
     """Each link with its rank: of two links to one page, the lower has the better title."""
     found = []
     for anchor in item.anchors:
@@ -271,7 +271,7 @@ def _links(item: _Item, subscriber: Subscriber, barred: set[str]) -> list[tuple[
             continue
         blurb = _blurb(item, title, subscriber) if is_main else ""
         title = " ".join(_ADDRESS.sub("", title).split())
-        found.append((1 if is_main else 2, Link(title, url, blurb)))
+        found.append((1 if is_main else 2, MailLink(title, url, blurb)))
     return found
 
 
@@ -287,7 +287,7 @@ def _is_worth_keeping(title: str, url: str | None, is_headline: bool) -> bool:
     return len(split(url).path) > 1 and (words >= 3 or bool(re.search(r" v?\d", title)))
 
 
-def _blurb(item: _Item, title: str, subscriber: Subscriber) -> str:
+def _blurb(item: _Piece, title: str, subscriber: Subscriber) -> str:
     label = item.headline.label if item.headline else title
     texts = [item.lines[0].text.partition(label)[2]]
     for line in item.lines[1:8]:
@@ -299,8 +299,8 @@ def _blurb(item: _Item, title: str, subscriber: Subscriber) -> str:
     return " ".join(_ADDRESS.sub("", text).split()).lstrip(" :-–—")[:_MAX_BLURB]
 
 
-def _each_once(found: list[tuple[int, Link]]) -> list[Link]:
-    best: dict[str, tuple[int, Link]] = {}
+def _each_once(found: list[tuple[int, MailLink]]) -> list[MailLink]:
+    best: dict[str, tuple[int, MailLink]] = {}
     titles = {_key(link.title) for rank, link in found if rank == 0}
     for rank, link in found:
         key = url_key(link.url) if link.url else _key(link.title)

@@ -32,15 +32,15 @@ class Anchor:
 
 
 @dataclass(slots=True)
-class Line:
+class MailLine:
     text: str = ""
     anchors: list[Anchor] = field(default_factory=list)
     is_heading: bool = False
     is_rule: bool = False
 
 
-def html_lines(html: str) -> list[Line]:
-    reader = _Reader()
+def html_lines(html: str) -> list[MailLine]:
+    reader = _LineReader()
     root = parse(html).body
     stack: list[tuple[LexborNode, bool]] = [(root, True)] if root else []
     while stack:
@@ -56,9 +56,9 @@ def html_lines(html: str) -> list[Line]:
     return reader.lines
 
 
-class _Reader:
+class _LineReader:
     def __init__(self) -> None:
-        self.lines: list[Line] = []
+        self.lines: list[MailLine] = []
         self._pieces: list[str] = []
         self._anchors: list[tuple[Anchor, int, list[str]]] = []  # with its first piece, and text
         self._href: str | None = None
@@ -74,7 +74,7 @@ class _Reader:
         elif tag in _BLOCKS or tag == "hr":
             self.end_line()
             if tag == "hr" or _RULED.search(style):
-                self.lines.append(Line(is_rule=True))
+                self.lines.append(MailLine(is_rule=True))
         elif tag == "a":
             self._href, self._is_open = absolute(node.attrs.get("href") or "", ""), False
         self._headings += tag in _HEADINGS
@@ -108,11 +108,13 @@ class _Reader:
             )
         if text := _tidy("".join(self._pieces)):
             anchors = [anchor for anchor, _, _ in self._anchors if anchor.label]
-            self.lines.append(Line(text, anchors, self._headings > 0, bool(_RULE.fullmatch(text))))
+            self.lines.append(
+                MailLine(text, anchors, self._headings > 0, bool(_RULE.fullmatch(text)))
+            )
         self._pieces, self._anchors, self._is_open = [], [], False
 
 
-def plain_lines(text: str) -> list[Line]:
+def plain_lines(text: str) -> list[MailLine]:
     """Reads `[label](url)`, `label (url)`, `label [1]` with footnotes, and a URL below a label."""
     notes = dict(_FOOTNOTE.findall(text))
     if notes:
@@ -121,13 +123,13 @@ def plain_lines(text: str) -> list[Line]:
             lambda mark: f"<{notes.pop(mark[1])}>" if mark[1] in notes else "",
             _FOOTNOTE.sub("", text),
         )
-    lines: list[Line] = []
+    lines: list[MailLine] = []
     start = 0  # where the paragraph began
     for row in map(str.strip, text.split("\n")):
         if not row:
             start = len(lines)
         elif _RULE.fullmatch(row):
-            lines.append(Line(is_rule=True))
+            lines.append(MailLine(is_rule=True))
         elif (line := _plain_line(row)).text:
             lines.append(line)
         elif line.anchors and start < len(lines) and not lines[-1].anchors:
@@ -135,7 +137,7 @@ def plain_lines(text: str) -> list[Line]:
     return lines
 
 
-def _label_from_above(anchor: Anchor, paragraph: list[Line]) -> None:
+def _label_from_above(anchor: Anchor, paragraph: list[MailLine]) -> None:
     """A URL on a line of its own belongs to the text above, or to its title if that is prose."""
     line = paragraph[-1]
     if line.text.endswith(".") and not any(other.anchors for other in paragraph):
@@ -144,8 +146,8 @@ def _label_from_above(anchor: Anchor, paragraph: list[Line]) -> None:
     line.anchors.append(anchor)
 
 
-def _plain_line(row: str) -> Line:
-    line, end = Line(is_heading=row.startswith("#")), 0
+def _plain_line(row: str) -> MailLine:
+    line, end = MailLine(is_heading=row.startswith("#")), 0
     pieces: list[str] = []
     row = _BULLET.sub("", row)
     for link in _PLAIN_LINK.finditer(row):

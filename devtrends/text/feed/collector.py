@@ -7,7 +7,7 @@ _ANYTHING = "a title, a link or a text"
 _BLANK_SHARE = 0.25  # more blank items than this are a broken template, not a slip
 
 
-class Tally:
+class ItemCollector:
     def __init__(self) -> None:
         self.seen = 0
         self._blanks = 0
