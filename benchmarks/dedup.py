@@ -19,7 +19,6 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import republish
 from benchmarks.scratch import scratch
 from devtrends.analysis.duplicates.fingerprint import fingerprint, shingles, words
 from devtrends.pipeline.stories.dedup import dedup
@@ -27,6 +26,7 @@ from devtrends.pipeline.worker import Worker
 from devtrends.store.fingerprints import holders
 from devtrends.store.postgres.database import Connection
 from devtrends.text.urls import url_key
+from tests import republish
 from tests.entries import START, Post, insert, prose
 
 BATCH = 100

@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import lxml.html
 import trafilatura
 
-from benchmarks.articles import CORPUS, GROUPS, Page, read_pages, read_scorer
 from devtrends.text.article import Article, NoArticle, extract
 from devtrends.text.html.markup import clean
+from tests.articles import CORPUS, GROUPS, Page, read_pages, read_scorer
 
 WORD = re.compile(r"\w+")
 

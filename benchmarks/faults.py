@@ -23,10 +23,11 @@ from itertools import cycle
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from benchmarks.process import Process, until
 from devtrends.config.settings import DatabaseSettings
-from devtrends.store.postgres.database import DatabaseAway, open_database
+from devtrends.store.postgres.database import DatabaseAway
 from devtrends.store.postgres.migrate import migrate
+from devtrends.store.postgres.opening import open_database
+from tests.process import Process, until
 from tests.simweb import SimWeb, World, faults
 
 ITEMS_A_ROUND = 25

@@ -5,15 +5,13 @@ It makes a database of its own, in a private cluster or on the server that --dsn
 
 import argparse
 import asyncio
-import json
-import lzma
 import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import psutil
 
@@ -22,12 +20,10 @@ from benchmarks.topics import CORPUS
 from devtrends.analysis.topics import Classifier
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.trends import index_terms, rising, topic_history
-from devtrends.text.urls import url_key
+from tests.posts import NAMED, Post, add_posts, read_posts
 
 DAY = timedelta(days=1)
 YEAR_START = datetime(2020, 1, 1, tzinfo=UTC)
-# The corpus names these three, and the scoring was tuned with them in view.
-NAMED = {"03-17": "npm", "10-25": "youtube-dl", "12-09": "centos"}
 # News of that year, listed from a model's memory. Some of it barely reached these two sites.
 OTHERS = {
     "01-18": "actix",
@@ -51,55 +47,6 @@ OTHERS = {
     "12-03": "docker",
     "12-15": "solarwinds",
 }
-
-
-class Post(NamedTuple):
-    story: int
-    title: str
-    url: str
-    posted: datetime
-    topics: Sequence[str] = ()
-
-
-def read_posts(corpus: Path, *, join: bool = True) -> list[Post]:
-    """Every submission; with `join`, those of one link are one story."""
-    ids: dict[object, int] = {}
-    with lzma.open(corpus / "posts" / "2020.jsonl.xz") as lines:
-        return [
-            Post(
-                ids.setdefault(url_key(post["url"]) if join else number, number),
-                post["title"],
-                post["url"],
-                datetime.fromisoformat(post["posted"]),
-            )
-            for number, post in enumerate(map(json.loads, lines), 1)
-        ]
-
-
-async def add_posts(conn: Connection, posts: Sequence[Post]) -> set[int]:
-    """Write the rows that the pipeline would, short of their terms. Returns the stories' ids."""
-    await conn.execute(
-        "INSERT INTO sources (name, type) VALUES ('a', 'feed') ON CONFLICT DO NOTHING"
-    )
-    await conn.execute(
-        """WITH post AS (
-               SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[],
-                                    $5::text[]) AS p (id, title, url, at, topics)
-           ), entry AS (
-               INSERT INTO entries (id, url_hash, first_seen_at, dated_at, story_id)
-               SELECT id, int8send(id), at, at, id FROM post ON CONFLICT DO NOTHING
-           ), mention AS (
-               INSERT INTO mentions (source_id, entry_id, first_seen_at, updated_at)
-               SELECT (SELECT min(id) FROM sources), id, at, at FROM post
-           )
-           INSERT INTO stories (id, title, url, dated_at, mentioned_at, topics, evidence, is_public,
-                                source_ids, sites, public_sites)
-           SELECT id, title, url, at, at, string_to_array(topics, ' '), '{}', true, '{}', 1, 1
-           FROM post ON CONFLICT DO NOTHING""",
-        *list(zip(*posts, strict=True))[:4],
-        [" ".join(post.topics) for post in posts],
-    )
-    return {post.story for post in posts}
 
 
 async def replay(conn: Connection, posts: list[Post], shown: Sequence[str]) -> None:

@@ -17,7 +17,8 @@ from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.assembly import Pipeline, open_pipeline
 from devtrends.pipeline.runtime import Runtime, Tally
-from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway, open_database
+from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway
+from devtrends.store.postgres.opening import open_database
 
 log = structlog.get_logger()
 

@@ -11,9 +11,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from benchmarks.process import Process, until
 from devtrends.config.settings import DatabaseSettings
-from devtrends.store.postgres.database import Lock, open_database
+from devtrends.store.postgres.database import Lock
+from devtrends.store.postgres.opening import open_database
+from tests.process import Process, until
 from tests.simweb import Server, faults
 
 ARTICLE = "<title>A post</title><article>" + "<p>The borrow checker, explained at length.</p>" * 40

@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from benchmarks.articles import CORPUS, Page, read_pages
 from devtrends.text import article
 from devtrends.text.article import threads
 from devtrends.text.article.features import describe
@@ -25,6 +24,7 @@ from devtrends.text.article.trimming import trim
 from devtrends.text.html import markup
 from devtrends.text.html.blocks import BlockReader
 from devtrends.text.urls import site
+from tests.articles import CORPUS, Page, read_pages
 
 WEIGHTS = Path(article.__file__).with_name("weights.json")
 GROUP_WEIGHTS = {"scrapinghub": 2, "article": 1, "documentation": 1.5, "forum": 0.5}

@@ -14,8 +14,9 @@ from devtrends.config.loading import find_config
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.model import ConfigError
-from devtrends.store.postgres.database import Connection, Database, open_database
+from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.postgres.migrate import migrate
+from devtrends.store.postgres.opening import open_database
 from devtrends.store.queries.filters import parse_time
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from devtrends.cli.app import require_config
 from devtrends.cli.output import say
 from devtrends.clock import Clock
 from devtrends.store.postgres.backup import check_backup, restore_backup, write_backup
-from devtrends.store.postgres.database import open_database
+from devtrends.store.postgres.opening import open_database
 
 _FILE = click.argument("file", type=click.Path(path_type=Path))
 

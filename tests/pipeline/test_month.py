@@ -3,10 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from benchmarks.month import INCIDENTS, MOST_GROWTH, simulate
 from devtrends.model import Mention, Normalized
 from devtrends.pipeline.fetch.health import DAY, HOUR, History
 from devtrends.pipeline.ingest.normalizer import count_fields
+from tests.month import INCIDENTS, MOST_GROWTH, simulate
 from tests.support import START
 
 FRIDAY = START + 4 * DAY

@@ -9,7 +9,7 @@ from devtrends import sources
 from devtrends.clock import Clock
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store.postgres.database import open_database
+from devtrends.store.postgres.opening import open_database
 from tests.simweb import faults
 
 DAYS = 30

@@ -158,7 +158,7 @@ class Database:
             async with _using(conn):
                 await _take_lock(conn)
                 await conn.add_listener(_CHANNEL, lambda *_: on_wake())
-            stack.push_async_callback(self._dismiss, asyncio.create_task(self._guard_lock(conn)))
+            stack.push_async_callback(self._stop_guard, asyncio.create_task(self._guard_lock(conn)))
             yield self._check_lock
 
     async def revive(self) -> None:
@@ -193,8 +193,8 @@ class Database:
         for conn in [holder, *self._connections]:
             conn.terminate()
 
-    async def _dismiss(self, guard: asyncio.Task[None]) -> None:
-        """A guard that spoke after this would keep the database "away" for ever."""
+    async def _stop_guard(self, guard: asyncio.Task[None]) -> None:
+        """Wait for the guard to end, or it could flag the lock as lost after the flag's reset."""
         guard.cancel()
         try:
             await asyncio.wait([guard])
@@ -208,21 +208,6 @@ class Database:
     async def _adopt(self, conn: Connection) -> None:
         self._connections.add(conn)
         await _register_codecs(conn)
-
-
-@asynccontextmanager
-async def open_database(settings: DatabaseSettings) -> AsyncIterator[Database]:
-    """The configured database, or else the private cluster. It is not migrated yet."""
-    async with AsyncExitStack() as stack:
-        if settings.dsn is not None:
-            database = Database(settings.dsn)
-        else:
-            from devtrends.store.postgres.cluster import private_cluster
-
-            assert settings.directory is not None
-            cluster = await stack.enter_async_context(private_cluster(settings.directory))
-            database = Database(cluster.dsn, revive=cluster.ensure_running)
-        yield await stack.enter_async_context(database)
 
 
 def data_folder(settings: DatabaseSettings) -> Path | None:
@@ -325,7 +310,7 @@ async def _register_codecs(conn: Connection) -> None:
         encoder=lambda value: b"\x01" + orjson.dumps(value),
         decoder=lambda data: orjson.loads(data[1:]),
     )
-    await conn.set_type_codec(  # text.search makes them
+    await conn.set_type_codec(  # analysis.search makes them
         "tsvector", schema="pg_catalog", format="binary", encoder=bytes, decoder=bytes
     )
 

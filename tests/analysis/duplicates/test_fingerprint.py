@@ -3,7 +3,6 @@ from itertools import product
 
 import pytest
 
-from benchmarks import republish
 from devtrends.analysis.duplicates import fingerprint as module
 from devtrends.analysis.duplicates.fingerprint import (
     Likeness,
@@ -13,6 +12,7 @@ from devtrends.analysis.duplicates.fingerprint import (
     shingles,
     words,
 )
+from tests import republish
 from tests.entries import prose
 
 ARTICLE = ". ".join(prose(n, 20) for n in range(30))

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from benchmarks.trends import NAMED, Post, add_posts, read_posts
 from devtrends.store.queries.trends import index_terms, rising, topic_history
+from tests.posts import NAMED, Post, add_posts, read_posts
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

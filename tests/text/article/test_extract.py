@@ -5,11 +5,11 @@ from html import escape
 
 import pytest
 
-from benchmarks.articles import GROUPS, read_pages, read_scorer
 from devtrends.model import Extent
 from devtrends.text.article import NoArticle, extract
 from devtrends.text.html.markup import clean
 from devtrends.text.teasers import is_whole
+from tests.articles import GROUPS, read_pages, read_scorer
 
 PARAGRAPHS = [
     f"In step {n} the scheduler takes a task from its queue, runs it until it yields, and then "

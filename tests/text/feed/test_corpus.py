@@ -6,9 +6,9 @@ from io import BytesIO
 import feedparser
 import pytest
 
-from benchmarks.feeds import labelled_values
 from devtrends.text import charset
 from devtrends.text.html.markup import html_to_text
+from tests.text.feed.labels import labelled_values
 from tests.text.feed.samples import URL, read
 
 

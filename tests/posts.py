@@ -1,0 +1,63 @@
+"""The corpus of links that were submitted in 2020, as stories in the database."""
+
+import json
+import lzma
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from devtrends.store.postgres.database import Connection
+from devtrends.text.urls import url_key
+
+# The corpus names these three, and the scoring was tuned with them in view.
+NAMED = {"03-17": "npm", "10-25": "youtube-dl", "12-09": "centos"}
+
+
+class Post(NamedTuple):
+    story: int
+    title: str
+    url: str
+    posted: datetime
+    topics: Sequence[str] = ()
+
+
+def read_posts(corpus: Path, *, join: bool = True) -> list[Post]:
+    """Every submission; with `join`, those of one link are one story."""
+    ids: dict[object, int] = {}
+    with lzma.open(corpus / "posts" / "2020.jsonl.xz") as lines:
+        return [
+            Post(
+                ids.setdefault(url_key(post["url"]) if join else number, number),
+                post["title"],
+                post["url"],
+                datetime.fromisoformat(post["posted"]),
+            )
+            for number, post in enumerate(map(json.loads, lines), 1)
+        ]
+
+
+async def add_posts(conn: Connection, posts: Sequence[Post]) -> set[int]:
+    """Write the rows that the pipeline would, short of their terms. Returns the stories' ids."""
+    await conn.execute(
+        "INSERT INTO sources (name, type) VALUES ('a', 'feed') ON CONFLICT DO NOTHING"
+    )
+    await conn.execute(
+        """WITH post AS (
+               SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[],
+                                    $5::text[]) AS p (id, title, url, at, topics)
+           ), entry AS (
+               INSERT INTO entries (id, url_hash, first_seen_at, dated_at, story_id)
+               SELECT id, int8send(id), at, at, id FROM post ON CONFLICT DO NOTHING
+           ), mention AS (
+               INSERT INTO mentions (source_id, entry_id, first_seen_at, updated_at)
+               SELECT (SELECT min(id) FROM sources), id, at, at FROM post
+           )
+           INSERT INTO stories (id, title, url, dated_at, mentioned_at, topics, evidence, is_public,
+                                source_ids, sites, public_sites)
+           SELECT id, title, url, at, at, string_to_array(topics, ' '), '{}', true, '{}', 1, 1
+           FROM post ON CONFLICT DO NOTHING""",
+        *list(zip(*posts, strict=True))[:4],
+        [" ".join(post.topics) for post in posts],
+    )
+    return {post.story for post in posts}
