@@ -1,16 +1,16 @@
-import codecs
+import io
 import sys
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 import orjson
+from w3lib.encoding import html_encoding
 
 from devtrends.analysis.topics import Classifier
 from devtrends.cli.app import json_option, optional_config
 from devtrends.cli.output import print_json, say
 from devtrends.config.settings import MB
-from devtrends.text.charset import decode
 
 _MAX_LINE = 32 * MB
 
@@ -29,7 +29,7 @@ def classify(as_json: bool) -> None:
     """
     classifier = Classifier(optional_config().topics)
     failed = False
-    for number, line in enumerate(_lines(sys.stdin.buffer), 1):
+    for number, line in enumerate(_lines(), 1):
         evidence, error = {}, None
         try:
             evidence = classifier.classify(**_story(line))
@@ -50,24 +50,20 @@ class _BadLine(Exception):
     pass
 
 
-def _lines(stream: BinaryIO) -> Iterator[bytes]:
+def _lines() -> Iterator[str]:
     """Lines as they arrive. Of one that is too long, only enough to tell."""
-    line = stream.readline(_MAX_LINE + 1)
-    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell writes
-        yield from decode(line + stream.read()).encode().splitlines()
-        return
-    while line:
-        # Old Mac files end their lines with a bare CR.
-        yield from line.splitlines() if len(line) <= _MAX_LINE else [line]
-        while line and not line.endswith(b"\n"):
+    source = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+    stream = io.TextIOWrapper(source, html_encoding(None, source.peek()), "replace")
+    while line := stream.readline(_MAX_LINE + 1):
+        yield line.removeprefix("\ufeff")
+        while line and not line.endswith("\n"):
             line = stream.readline(_MAX_LINE)
-        line = stream.readline(_MAX_LINE + 1)
 
 
-def _story(line: bytes) -> dict[str, Any]:
+def _story(line: str) -> dict[str, Any]:
     if len(line) > _MAX_LINE:
         raise _BadLine(f"longer than {_MAX_LINE // MB} MB")
-    if not (text := decode(line, "application/json").strip()):
+    if not (text := line.strip()):
         return {"title": ""}
     try:
         value = orjson.loads(text)

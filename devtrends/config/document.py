@@ -1,21 +1,16 @@
 """From the bytes of a TOML file, however it was saved, to its tables."""
 
-import codecs
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from w3lib.encoding import html_to_unicode
+
 from devtrends.model import ConfigError
 
 MAX_BYTES = 16 * 1024 * 1024
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),  # before UTF-16, whose mark it starts with
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 # What pasting from a web page brings along. Group 1 is a string or comment, which is left alone.
 _PASTED = re.compile(
     r"""(\"{3}(?s:.*?)(?:\"{3}|\Z)|'{3}(?s:.*?)(?:'{3}|\Z)"""
@@ -27,6 +22,7 @@ _PASTED = re.compile(
 _DEEP_KEY = re.compile(r"""(?<![\w."'-])(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *+\. *+){64}""")
 _KEY = re.compile(r"\s*(\[[\w.\- ]+\]|[\w.-]+(?=\s*=))")
 _FIXES = (  # what tomllib said, what the line holds, the fix
+    ("", "\0", "save the file as UTF-8"),
     ("", "[“”‘’]", 'replace curly quotes with straight ones (")'),
     ("overwrite|twice|Duplicate|redefine|immutable", "", "this name is used twice; rename one"),
     ("Invalid value", r"=\s*(True|False|TRUE|FALSE)\b", "write true and false in lower case"),
@@ -53,28 +49,21 @@ def read_text(path: Path) -> str:
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, UTF-16, UTF-32 or Windows-1252, with or without a byte order mark."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    if 0 in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    # Line by line, since a file that two editors have touched may hold both encodings.
-    return "".join(map(_decode_line, data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)))
+    # A Western domain makes Windows-1252 the reading of what is neither UTF-8 nor UTF-16.
+    return html_to_unicode(None, data, url="file://example.fr/")[1]
 
 
-def _decode_line(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", "replace")
+def tidy(text: str) -> str:
+    """With Unix line endings, and without what pasting from a web page brings along."""
+    text = re.sub(r"\r+\n?", "\n", text.strip("\ufeff\x1a"))
+    if not text.isascii() or "```" in text:
+        text = _PASTED.sub(lambda match: match[1] or " ", text)
+    return text
 
 
 def parse_toml(text: str, name: str) -> dict[str, Any]:
     """Errors give the line's number and key, but not the line, which may hold a secret."""
-    text = re.sub(r"\r+\n?", "\n", text.strip("\ufeff\x1a"))
-    if not text.isascii() or "```" in text:
-        text = _PASTED.sub(lambda match: match[1] or " ", text)
+    text = tidy(text)
     try:
         if _DEEP_KEY.search(text):
             raise RecursionError

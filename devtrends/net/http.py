@@ -27,6 +27,7 @@ from devtrends.net.addresses import IpAddress, Resolver, guard, is_public, origi
 from devtrends.net.bodies import ACCEPT_ENCODING, read_body
 from devtrends.net.errors import RedirectLoop, Unreachable, connect_failure, http_failure
 from devtrends.net.pacing import Gate, Pace, Pacer, host_settings, pace_for
+from devtrends.text.charset import decode
 
 __all__ = ["AGENT", "Http", "Reply", "Request", "Unreachable"]
 
@@ -306,13 +307,5 @@ def _headers(response: aiohttp.ClientResponse) -> CIMultiDictProxy[str]:
     """Bytes that are not UTF-8 arrive as lone surrogates, which no database or log accepts."""
     if "".join(response.headers.values()).isascii():
         return response.headers
-    pairs = [(name, _readable(value)) for name, value in response.headers.items()]
+    pairs = [(decode(name), decode(value)) for name, value in response.raw_headers]
     return CIMultiDictProxy(CIMultiDict(pairs))
-
-
-def _readable(value: str) -> str:
-    raw = value.encode(errors="surrogateescape")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")

@@ -15,6 +15,7 @@ from devtrends.net.bodies import TooLarge
 from devtrends.net.errors import RedirectLoop
 from devtrends.net.headers import retry_at
 from devtrends.net.http import AGENT, Reply, Request
+from devtrends.text.charset import decode
 
 _LIFETIME = timedelta(hours=24)
 _MAX_READ = 5_000_000
@@ -121,11 +122,10 @@ def _our_rules(body: bytes) -> str:
     """The groups that name us, or else those for everyone. Most of a file is about others."""
     if len(body) > _MAX_PARSED:
         body = body[:_MAX_PARSED].rpartition(b"\n")[0]  # half a rule is another rule
-    encoding = "utf-16" if body.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
     groups: dict[str, list[str]] = {}
     agents: set[str] = set()
     in_rules = False
-    for field, value in _FIELD.findall(body.decode(encoding, "replace").replace("\r", "\n")):
+    for field, value in _FIELD.findall(decode(body).replace("\r", "\n")):
         if field.lower().startswith("user"):
             agent = re.split(r"[/\s]", value.lower(), maxsplit=1)[0]
             agents = (set() if in_rules else agents) | ({agent} & {"*", AGENT})

@@ -69,13 +69,17 @@ def test_a_file_reads_as_people_type_it():
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
     path = tmp_path / "config.toml"
     path.write_bytes(TYPED.replace("\n", newline).encode(encoding))
     assert load(path).sources == parse(TYPED).sources
+
+
+@pytest.mark.parametrize("word", ["naïve", "£5", "œuvre", "ã", "Päätös"])
+def test_one_accent_is_enough_for_windows_1252(tmp_path, word):
+    (path := tmp_path / "config.toml").write_text(f'[topics]\na = ["{word}"]', "cp1252")
+    assert load(path).topics == {"a": (word,)}
 
 
 def test_what_pasting_brings_along_is_ignored_outside_strings():

@@ -275,9 +275,9 @@ async def test_headers_and_urls_have_high_finite_limits(http, web):
 
 async def test_header_bytes_that_are_not_utf8_stay_usable(http, web):
     head = b"HTTP/1.1 %d X\r\nConnection: close\r\nContent-Length: 0\r\n%s\r\n\r\n"
-    web.serve("/caf%E9", faults.raw(head % (200, b"ETag: caf\xe9")))
+    web.serve("/caf%E9", faults.raw(head % (200, b'ETag: "caf\xe9"')))
     url = web.serve("/a", faults.raw(head % (302, b"Location: /caf\xe9")))
-    assert (await http.send(Request(url))).headers["etag"] == "café"
+    assert (await http.send(Request(url))).headers["etag"] == '"café"'
 
 
 @pytest.mark.parametrize(

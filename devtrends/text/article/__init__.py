@@ -53,7 +53,7 @@ def extract(body: bytes, *, url: str = "", content_type: str = "") -> Article:
     media_type = content_type.partition(";")[0].strip().lower()
     if kind := plain.not_text(body, media_type):
         raise NoArticle(f"{kind}, not a page", permanent=True)
-    source = charset.to_utf8(body, content_type)
+    source = charset.decode(body, content_type).encode()
     start = source[:_SNIFFED].decode(errors="ignore")
     if kind := plain.not_prose(start):
         raise NoArticle(f"{kind}, not a page", permanent=True)

@@ -45,8 +45,6 @@ class _Bounded(Compat32):
 
 
 def read_mail(raw: bytes) -> Mail:
-    if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raw = raw.decode("utf-16", "replace").encode()
     raw = raw.removeprefix(b"\xef\xbb\xbf").lstrip()
     if len(_MULTIPART.findall(raw)) > MAX_MULTIPARTS or len(_PART.findall(raw)) > 50 * MAX_PARTS:
         raise Failure(Outcome.FAILED, "the message has too many MIME parts")

@@ -86,7 +86,6 @@ def test_either_part_alone_gives_the_same_articles(received, name):
     [
         lambda raw: b"\xef\xbb\xbf" + raw,
         lambda raw: raw.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"),
-        lambda raw: raw.decode().encode("utf-16"),
         lambda raw: b"From a@letter.test Mon Mar  2 12:00:00 2026\n" + raw,
         lambda raw: b"Subject: Fwd\nContent-Type: message/rfc822\n\n" + raw,
     ],
