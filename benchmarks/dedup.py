@@ -20,12 +20,13 @@ from pathlib import Path
 import psutil
 
 from benchmarks.scratch import scratch
-from devtrends.analysis.duplicates.fingerprint import fingerprint, shingles, words
+from devtrends.analysis.duplicates.fingerprint import fingerprint, shingles
 from devtrends.pipeline.stories.dedup import dedup
 from devtrends.pipeline.worker import Worker
 from devtrends.store.fingerprints import holders
 from devtrends.store.postgres.database import Connection
 from devtrends.text.urls import url_key
+from devtrends.text.words import bare
 from tests import republish
 from tests.entries import START, Post, insert, prose
 
@@ -133,7 +134,7 @@ def describe_joins(articles: list[str], found: list[int]) -> str:
     first: dict[int, set[int]] = {}
     likeness = []
     for text, story in zip(articles, found, strict=True):
-        own = set(shingles(words(text)))
+        own = set(shingles(bare(text)))
         if (other := first.setdefault(story, own)) is not own:
             likeness.append(f"{len(own & other) / len(own | other):.0%}")
     return f"{len(likeness)} joined" + (f", alike by {', '.join(likeness)}" if likeness else "")

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import lzma
 from collections import Counter
 from contextlib import suppress
 from itertools import cycle, islice
@@ -12,18 +11,13 @@ from typing import Any
 import psutil
 
 from benchmarks.feeds import cpu_ms
+from benchmarks.tagged import CORPUS, read_stories
+from benchmarks.training.topics import train
 from devtrends.analysis.topics import Classifier
 from devtrends.analysis.topics.linear import WEIGHTS, Model
 from devtrends.model import Failure, Payload
 from devtrends.text.feed import read_feed
 from devtrends.text.html.markup import html_to_text
-
-CORPUS = Path(__file__).resolve().parents[2] / "shared" / "corpus"
-
-
-def read_stories(corpus: Path) -> list[dict[str, Any]]:
-    with lzma.open(corpus / "topics" / "stories.jsonl.xz") as lines:
-        return [story | {"year": int(story["posted"][:4])} for story in map(json.loads, lines)]
 
 
 def report_accuracy(classifier: Classifier, stories: list[dict[str, Any]]) -> None:
@@ -80,12 +74,7 @@ def main() -> None:
     )
 
     stories = read_stories(args.corpus)
-    if args.weights:
-        weights = args.weights.read_bytes()
-    else:
-        from benchmarks.training.topics import train
-
-        weights = train(stories, args.year - 1)
+    weights = args.weights.read_bytes() if args.weights else train(stories, args.year - 1)
     classifier = Classifier(model=Model(weights))
     stories = [story for story in stories if story["year"] == args.year]
     print(weights.partition(b"\n")[0].decode(), f"Scored on {len(stories)} stories of {args.year}.")

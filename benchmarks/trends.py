@@ -16,7 +16,7 @@ from typing import Any
 import psutil
 
 from benchmarks.scratch import scratch
-from benchmarks.topics import CORPUS
+from benchmarks.tagged import CORPUS
 from devtrends.analysis.topics import Classifier
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.trends import index_terms, rising, topic_history

@@ -7,9 +7,10 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from benchmarks.topics import CORPUS, read_stories
+from benchmarks.tagged import CORPUS, read_stories
 from devtrends.analysis.trends.rising import BACKGROUND
-from devtrends.analysis.trends.terms import STOP_WORDS, spelled_terms, tokens
+from devtrends.analysis.trends.terms import spelled_terms, tokens
+from devtrends.text.common_words import NO_TERM
 
 LAST_YEAR = 2019  # the trends benchmark replays 2020
 MIN_TITLES = 6
@@ -20,7 +21,7 @@ def plain_words(titles: list[str]) -> set[str]:
     follows: Counter[tuple[str, bool]] = Counter()  # by whether the title is in Title Case
     keeps: Counter[tuple[str, bool]] = Counter()
     for title in titles:
-        words = [w for w in tokens(title)[1:] if w[0].isalpha() and w.lower() not in STOP_WORDS]
+        words = [w for w in tokens(title)[1:] if w[0].isalpha() and w.lower() not in NO_TERM]
         lower = sum(word.islower() for word in words)
         for word in words if len(words) > 2 else ():
             is_title_case = lower == word.islower()

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.svm import LinearSVC
 
-from benchmarks.topics import CORPUS, read_stories
-from devtrends.analysis.topics.features import read_clues
+from benchmarks.tagged import CORPUS, read_stories
+from devtrends.analysis.topics.features import read_features
 from devtrends.analysis.topics.linear import BIAS, STEP, WEIGHTS, pack
 from devtrends.analysis.topics.vocabulary import Vocabulary
 
@@ -46,7 +46,7 @@ def read_lexicon() -> Iterator[tuple[str, str]]:
 
 def tabulate(stories: list[dict[str, Any]], vocabulary: Vocabulary) -> tuple[Any, Any]:
     """The features that occur more than once or in the lexicon, and stories by those."""
-    clues = (read_clues(vocabulary, story["title"], story["url"]) for story in stories)
+    clues = (read_features(vocabulary, story["title"], story["url"]) for story in stories)
     seen, scales = zip(*((list(each.features), each.scale) for each in clues), strict=True)
     counts = Counter(feature for features in seen for feature in features)
     names = [feature for feature, count in counts.items() if count > 1]

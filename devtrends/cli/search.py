@@ -3,7 +3,7 @@ from difflib import get_close_matches
 
 import click
 
-from devtrends.analysis.search import parse_query
+from devtrends.analysis.search.query import parse_query
 from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.lists import filter_options, limit_option, print_stories, say_nothing_found
 from devtrends.cli.output import print_json, say

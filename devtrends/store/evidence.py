@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from devtrends.analysis.duplicates.clues import Entry
+from devtrends.analysis.duplicates.clues import Clues
 from devtrends.analysis.duplicates.grouping import Placement
-from devtrends.analysis.duplicates.groups import Kind, Reason
+from devtrends.analysis.duplicates.groups import JoinKind, Reason
 from devtrends.store.postgres.database import Connection, Row
 
 BOILERPLATE_ERROR = "the page gave a text that other articles have too, such as a cookie notice"
@@ -53,7 +53,7 @@ async def related(conn: Connection, ids: Collection[int], story_ids: Collection[
 async def current(conn: Connection, ids: Collection[int]) -> dict[int, tuple[int, Reason]]:
     """Each duplicate's other entry and reason."""
     rows = await conn.fetch("SELECT * FROM evidence WHERE entry_id = ANY($1)", list(ids))
-    return {r["entry_id"]: (r["other_id"], Reason(Kind(r["kind"]), r["detail"])) for r in rows}
+    return {r["entry_id"]: (r["other_id"], Reason(JoinKind(r["kind"]), r["detail"])) for r in rows}
 
 
 async def place(conn: Connection, placements: Sequence[Placement]) -> None:
@@ -95,7 +95,7 @@ async def add_splits(conn: Connection, entry_id: int, other_ids: Sequence[int]) 
     )
 
 
-async def add_boilerplate(conn: Connection, found: Sequence[tuple[str, Entry]]) -> None:
+async def add_boilerplate(conn: Connection, found: Sequence[tuple[str, Clues]]) -> None:
     await conn.execute(
         """INSERT INTO boilerplate SELECT * FROM unnest($1::bytea[], $2::text[])
            ON CONFLICT DO NOTHING""",
@@ -104,7 +104,7 @@ async def add_boilerplate(conn: Connection, found: Sequence[tuple[str, Entry]]) 
     )
 
 
-async def fail_boilerplate_pages(conn: Connection, entries: Sequence[Entry]) -> list[int]:
+async def fail_boilerplate_pages(conn: Connection, entries: Sequence[Clues]) -> list[int]:
     """Of these entries, those whose page text is known boilerplate lose it, and are returned."""
     rows = await conn.fetch(
         """UPDATE entries SET extraction_status = 'failed', extraction_error = $4,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from devtrends.analysis.duplicates.clues import Entry, Resemblance, Sighting, TextPrint
+from devtrends.analysis.duplicates.clues import Clues, MentionClue, Resemblance, TextPrint
 from devtrends.store.postgres.database import Connection, Row
 
 # A lateral subquery with a LIMIT stays a lookup for each row. Plans are cached, and a hash join
@@ -11,7 +11,7 @@ from devtrends.store.postgres.database import Connection, Row
 _ENTRIES = """
     SELECT e.id, e.url_hash, e.url, e.is_keyed_by_url,
            CASE WHEN e.title = e.url THEN '' ELSE e.title END, -- a link only stands in for a title
-           date_part('epoch', e.dated_at), e.story_id, e.is_duplicate, e.final_url, e.canonical_url,
+           date_part('epoch', e.dated_at), e.story_id, e.final_url, e.canonical_url,
            e.page_text IS NOT NULL, coalesce(m.is_whole, false),
            ARRAY(
                SELECT (source_id, title,
@@ -20,7 +20,7 @@ _ENTRIES = """
                            THEN published_at ELSE first_seen_at END),
                        is_share, canonical_url)
                FROM mentions WHERE entry_id = e.id
-           ) AS sightings,
+           ) AS mentions,
            f.text_stamp, f.text_hash, f.text_size, f.fits_title, f.keys,
            stamp,
            CASE WHEN wanted THEN e.page_text END AS page_text,
@@ -47,7 +47,7 @@ _ENTRIES = """
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
-    entry: Entry
+    entry: Clues
     stamp: int  # of its text as it is now
     page_text: str
     source_text: str
@@ -57,7 +57,7 @@ class Loaded:
         return self.page_text if self.entry.uses_page_text else self.source_text
 
 
-async def load(conn: Connection, ids: Collection[int]) -> list[Entry]:
+async def load(conn: Connection, ids: Collection[int]) -> list[Clues]:
     return [_entry(row) for row in await conn.fetch(_ENTRIES, list(ids), "none", 0)]
 
 
@@ -72,9 +72,9 @@ async def load_with_changed_texts(
     return [_loaded(row) for row in await conn.fetch(_ENTRIES, list(ids), "changed", version)]
 
 
-def _entry(row: Row) -> Entry:
-    entry = Entry(*row[:12])
-    entry.sightings = [Sighting(*sighting) for sighting in row["sightings"]]
+def _entry(row: Row) -> Clues:
+    entry = Clues(*row[:11])
+    entry.mentions = [MentionClue(*mention) for mention in row["mentions"]]
     if row["keys"] is not None:
         entry.text, entry.keys = TextPrint(*row[13:17]), row["keys"]
     return entry
@@ -84,7 +84,7 @@ def _loaded(row: Row) -> Loaded:
     return Loaded(_entry(row), row["stamp"], row["page_text"] or "", row["source_text"] or "")
 
 
-async def save(conn: Connection, entries: Sequence[Entry]) -> None:
+async def save(conn: Connection, entries: Sequence[Clues]) -> None:
     # unnest cannot take an array of arrays, so the keys go in one, cut up by their ends.
     keys: list[int] = []
     rows = []

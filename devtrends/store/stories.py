@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from devtrends.analysis.search import Document
+from devtrends.analysis.search.documents import SearchDocument
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Item
 
@@ -16,7 +16,7 @@ class StoryDocument:
     digest: int
     dated_at: datetime
     is_public: bool
-    document: Document
+    document: SearchDocument
 
 
 async def save_stories(conn: Connection, stories: Sequence[Item], gone: Sequence[int]) -> None:
@@ -53,7 +53,7 @@ async def indexed(conn: Connection, story_ids: Sequence[int]) -> dict[int, dict[
 async def add_documents(conn: Connection, documents: Sequence[StoryDocument]) -> None:
     rows = [(d.story_id, d.digest, d.dated_at, d.is_public, *d.document) for d in documents]
     if rows:
-        columns = ("story_id", "digest", "dated_at", "is_public", *Document._fields)
+        columns = ("story_id", "digest", "dated_at", "is_public", *SearchDocument._fields)
         await conn.copy_records_to_table("search_documents", records=rows, columns=columns)
 
 

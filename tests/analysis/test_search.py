@@ -2,8 +2,11 @@ import random
 
 import pytest
 
-from devtrends.analysis import search
-from devtrends.analysis.search import document, parse_query, snippet
+from devtrends.analysis.search.documents import document
+from devtrends.analysis.search.lexemes import indexed_part, of_word, read
+from devtrends.analysis.search.query import MAX_QUERY_WORDS, parse_query
+from devtrends.analysis.search.snippets import SNIPPET_LENGTH, snippet
+from devtrends.text.words import split
 
 
 def marked(text, query):
@@ -16,7 +19,7 @@ def test_the_quick_reader_agrees_with_the_word_pattern():
     parts = [*".+#'’ \n\t-/,:()_\0é数", ". ", "C", "js", "NET", "net", "node", "3", "11", "s", "v"]
     for _ in range(3000):
         text = "".join(pick.choices(parts, k=12))
-        assert search._read(text) == list(map(search._lexemes, search._words(text))), text
+        assert read(text) == list(map(of_word, split(indexed_part(text)))), text
 
 
 async def test_keywords_are_the_title_and_repeated_words(conn):
@@ -40,7 +43,7 @@ def test_a_snippet_is_the_passage_with_most_of_the_query():
     )
     line, _ = snippet(text, parse_query("compiler C++"))
     assert line[0] == line[-1] == "…"
-    assert len(line) <= search.SNIPPET_LENGTH + 2
+    assert len(line) <= SNIPPET_LENGTH + 2
     assert marked(text, "compiler C++") == ["Compilers", "C++"]
 
 
@@ -63,4 +66,4 @@ def test_without_a_match_a_snippet_is_the_opening_without_layout():
 
 def test_only_the_first_words_of_a_huge_query_count():
     query = parse_query(" ".join(f"w{n}" for n in range(100_000)))
-    assert query.lexemes == {f"w{n}" for n in range(search.MAX_QUERY_WORDS)}
+    assert query.lexemes == {f"w{n}" for n in range(MAX_QUERY_WORDS)}

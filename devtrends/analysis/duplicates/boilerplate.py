@@ -1,9 +1,9 @@
 """Texts that many different articles have, and which therefore identify none of them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from devtrends.analysis.duplicates.clues import Entry
+from devtrends.analysis.duplicates.clues import Clues
+from devtrends.analysis.duplicates.groups import index
 from devtrends.text import titles
 
 NOTICE_CHARACTERS = 1000  # cookie notices, paywalls and stock summaries are shorter than this
@@ -11,7 +11,7 @@ _SEVERAL = 3
 _MANY = 6
 
 
-def find(alike: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
+def find(alike: Sequence[Clues]) -> Iterator[tuple[str, list[Clues]]]:
     """Among entries with one text, those for which it is boilerplate, by site ("" for all)."""
     if len(alike) < _SEVERAL:
         return
@@ -19,43 +19,25 @@ def find(alike: Sequence[Entry]) -> Iterator[tuple[str, list[Entry]]]:
     if is_notice and _has_strangers(alike):
         yield "", list(alike)
         return
-    by_site = defaultdict(list)
-    for entry in alike:
-        by_site[entry.site].append(entry)
-    for site, entries in by_site.items():
+    for site, entries in index(alike, lambda entry: [entry.site]).items():
         # People retitle what they share, so links that lead to one page count once.
         pages = {entry.redirect or entry.url_hash: entry.title_words for entry in entries}
         enough = _SEVERAL if is_notice else _MANY
-        if titles.count_different(pages.values(), enough) == enough or any(
-            map(_has_strangers, _by_source(entries))
-        ):
+        # Each source may give an article a title of its own, but one source seldom gives it three.
+        by_source = index(entries, lambda entry: {mention.source for mention in entry.mentions})
+        is_reused = titles.count_different(pages.values(), enough) == enough
+        if is_reused or any(map(_has_strangers, by_source.values())):
             yield site, entries
 
 
-def editions(alike: Sequence[Entry]) -> list[Entry]:
+def editions(alike: Sequence[Clues]) -> list[Clues]:
     """Among entries with one text, those whose titles differ only in a version or part number."""
-    by_name = defaultdict(list)
-    for entry in alike:
-        name, numbers = titles.series(entry.title)
-        by_name[name].append((numbers, entry))
-    return [
-        entry
-        for members in by_name.values()
-        if len({numbers for numbers, _ in members if numbers}) > 1
-        for _, entry in members
-    ]
+    series = {entry.id: titles.series(entry.title) for entry in alike}
+    namesakes = index(alike, lambda entry: [series[entry.id][0]]).values()
+    return [e for es in namesakes if len({series[e.id][1] for e in es} - {()}) > 1 for e in es]
 
 
-def _by_source(entries: Sequence[Entry]) -> Iterable[list[Entry]]:
-    """Each source may give an article a title of its own, but one source seldom gives it three."""
-    listed = defaultdict(list)
-    for entry in entries:
-        for source in {sighting.source for sighting in entry.sightings}:
-            listed[source].append(entry)
-    return listed.values()
-
-
-def _has_strangers(entries: Sequence[Entry]) -> bool:
+def _has_strangers(entries: Sequence[Clues]) -> bool:
     """Do several different titles head this text, which has nothing to do with them?"""
     strangers = (entry.title_words for entry in entries if not entry.text.fits_title)
     return titles.count_different(strangers, _SEVERAL) == _SEVERAL

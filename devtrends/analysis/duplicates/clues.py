@@ -11,13 +11,14 @@ import xxhash
 from devtrends.analysis.duplicates import fingerprint
 from devtrends.text import titles, urls
 from devtrends.text.titles import Title
+from devtrends.text.words import bare
 
 VERSION = 1  # of how a text is read: after a change, an entry is read again when next touched
 MAX_TITLES = 8
 MAX_CANONICALS = 4
 
 
-class Key(IntEnum):
+class KeyKind(IntEnum):
     """The kinds of lookup key. A band proposes a comparison; the others define a set of entries."""
 
     BAND = 0
@@ -40,7 +41,7 @@ class Key(IntEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Sighting:
+class MentionClue:
     """As much of a mention as matters here."""
 
     source: int
@@ -59,7 +60,9 @@ class TextPrint:
 
 
 @dataclass
-class Entry:
+class Clues:
+    """As much of an entry as matters here."""
+
     id: int
     url_hash: bytes
     url: str | None
@@ -67,12 +70,11 @@ class Entry:
     title: str
     dated_at: float
     story_id: int
-    is_duplicate: bool
     final_url: str | None
     canonical_url: str | None
     has_page_text: bool
     has_whole_source_text: bool
-    sightings: list[Sighting] = field(default_factory=list)
+    mentions: list[MentionClue] = field(default_factory=list)
     text: TextPrint = TextPrint()
     keys: list[int] = field(default_factory=list)
 
@@ -101,7 +103,7 @@ class Entry:
 
     @cached_property
     def canonicals(self) -> list[str]:
-        claims = {sighting.canonical_url for sighting in self.sightings}
+        claims = {mention.canonical_url for mention in self.mentions}
         if self.canonical_url != self.url and self._is_page_its_own:
             claims.add(self.canonical_url)
         keys = {urls.url_key(url) for url in claims if url} - {self.address, self.redirect}
@@ -117,20 +119,20 @@ class Entry:
 
     @cached_property
     def publishers(self) -> set[int]:
-        return {sighting.source for sighting in self.sightings if not sighting.is_share}
+        return {mention.source for mention in self.mentions if not mention.is_share}
 
     @cached_property
     def title_words(self) -> Title:
         return titles.normalise(self.title, self.site)
 
     @cached_property
-    def sighted_titles(self) -> dict[Title, list[Sighting]]:
-        found: dict[Title, list[Sighting]] = {}
-        for sighting in self.sightings:
-            is_own = sighting.title == self.title
-            title = self.title_words if is_own else titles.normalise(sighting.title, self.site)
+    def mentioned_titles(self) -> dict[Title, list[MentionClue]]:
+        found: dict[Title, list[MentionClue]] = {}
+        for mention in self.mentions:
+            is_own = mention.title == self.title
+            title = self.title_words if is_own else titles.normalise(mention.title, self.site)
             if title:
-                found.setdefault(title, []).append(sighting)
+                found.setdefault(title, []).append(mention)
         return {title: found[title] for title in sorted(found)[:MAX_TITLES]}
 
     @property
@@ -151,21 +153,21 @@ class Entry:
 class Resemblance:
     shorter_id: int
     longer_id: int
-    kind: str  # a Likeness
+    kind: str  # a TextMatch
     share: float
     is_variant: bool
 
 
-class Passage:
+class ComparedText:
     """An entry's text, ready to be compared with many others."""
 
-    def __init__(self, entry: Entry, text: str) -> None:
+    def __init__(self, entry: Clues, text: str) -> None:
         self.entry = entry
         self._text = text[: fingerprint.MAX_CHARACTERS]
 
     @cached_property
     def shingles(self) -> Sequence[int]:
-        return array("I", fingerprint.shingles(fingerprint.words(self._text)))
+        return array("I", fingerprint.shingles(bare(self._text)))
 
     @property
     def is_unspaced(self) -> bool:
@@ -173,47 +175,47 @@ class Passage:
 
     @cached_property
     def words(self) -> set[bytes]:
-        return set(fingerprint.words(self._text))
+        return set(bare(self._text))
 
 
 def address_key(address: str) -> int:
-    return Key.ADDRESS.of(urls.key_hash(address))
+    return KeyKind.ADDRESS.of(urls.key_hash(address))
 
 
 def title_key(title: Title) -> int:
-    return Key.TITLE.of(b" ".join(title))
+    return KeyKind.TITLE.of(b" ".join(title))
 
 
-def read_text(entry: Entry, text: str, stamp: int) -> tuple[TextPrint, list[int]]:
+def read_text(entry: Clues, text: str, stamp: int) -> tuple[TextPrint, list[int]]:
     """What is kept of a text, and the keys it is found by."""
-    text_words = fingerprint.words(text[: fingerprint.MAX_CHARACTERS])
+    text_words = bare(text[: fingerprint.MAX_CHARACTERS])
     found = fingerprint.fingerprint(text, text_words)
     if found is None:
         return TextPrint(stamp), []
     kept = TextPrint(stamp, found.text_hash, len(text), titles.fits(entry.title_words, text_words))
-    return kept, [Key.TEXT.of(found.text_hash), *map(Key.BAND.of, found.bands)]
+    return kept, [KeyKind.TEXT.of(found.text_hash), *map(KeyKind.BAND.of, found.bands)]
 
 
-def other_keys(entry: Entry) -> list[int]:
+def other_keys(entry: Clues) -> list[int]:
     """The keys that do not come from its text."""
     page = entry.address and entry.address.partition("#")[0]
     addresses = {entry.address, page, entry.redirect, *entry.canonicals}
     return [
         *(address_key(address) for address in addresses if address),
-        *(title_key(title) for title in entry.sighted_titles if titles.is_distinctive(title)),
+        *(title_key(title) for title in entry.mentioned_titles if titles.is_distinctive(title)),
     ]
 
 
 def are_near(keys: Sequence[int], other_keys: Sequence[int]) -> bool:
     """Is there reason to compare the texts of two entries with these keys?"""
     shared = set(keys).intersection(other_keys)
-    if not all(map(Key.is_band, shared)):
+    if not all(map(KeyKind.is_band, shared)):
         return True
-    bands = ([key >> 2 for key in side if Key.is_band(key)] for side in (keys, other_keys))
+    bands = ([key >> 2 for key in side if KeyKind.is_band(key)] for side in (keys, other_keys))
     return bool(shared) and fingerprint.may_be_copies(*bands)
 
 
-def resemblance(a: Passage, b: Passage) -> Resemblance | None:
+def resemblance(a: ComparedText, b: ComparedText) -> Resemblance | None:
     """None for different articles, and for equal texts, which their hash joins."""
     hashes = {a.entry.text.hash, b.entry.text.hash}
     if None in hashes or len(hashes) == 1 or not are_near(a.entry.keys, b.entry.keys):
@@ -238,7 +240,7 @@ def resemblance(a: Passage, b: Passage) -> Resemblance | None:
     return Resemblance(*ids, overlap.likeness, overlap.share, is_variant)
 
 
-def _own_subject(text: Passage, other: Passage) -> set[bytes]:
+def _own_subject(text: ComparedText, other: ComparedText) -> set[bytes]:
     """The words of its title that its text has, and that the other never uses."""
     named = titles.subject(text.entry.title_words) & text.words
     return named.difference(other.words, other.entry.title_words)

@@ -6,7 +6,6 @@ where they differ: a copy differs at its edges and in scattered words, another a
 
 import re
 import struct
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from enum import StrEnum
 from zlib import crc32
 
 import xxhash
+
+from devtrends.text.words import bare
 
 MIN_CHARACTERS = 200
 OPENING_BYTES = 2000
@@ -31,19 +32,13 @@ _DECORATION = 60  # a header or footer
 _SENTENCE = 10
 _PASSAGE = 20  # an unshared run any shorter may be a few edits that fell close together
 
-_FEW_CHARACTERS = 30
-_BYTES = bytes(range(256))
 _LINK = re.compile(r"https?://\S+")
-_ASCII = bytes(ord(chr(c).lower()) if c < 128 and chr(c).isalnum() else 32 for c in range(128))
-_FOLD_ASCII = _ASCII + _BYTES[128:]
-# Thai to Myanmar, Khmer, kana and Han are written without spaces, so a character is a word.
-_UNSPACED = ((0xE00, 0x109F), (0x1780, 0x17FF), (0x3040, 0x30FF), (0x3400, 0x9FFF))
 # A stock phrase that two articles share by chance does not end a passage.
 _UNSHARED_RUN = re.compile(rb"\x00+(?:\x01{1,2}\x00+)*")
 _OWN_SENTENCE = bytes(_SENTENCE)
 
 
-class Likeness(StrEnum):
+class TextMatch(StrEnum):
     COPY = "copy"  # the same text but for edges and light edits
     CUT = "cut"  # a copy that stops early
     EXCERPT = "excerpt"  # a small part of it: no conflict, but no proof either
@@ -57,45 +52,9 @@ class Fingerprint:
 
 @dataclass(frozen=True, slots=True)
 class Overlap:
-    likeness: Likeness
+    likeness: TextMatch
     share: float  # of the shorter text, found in the longer
     both_add: bool  # each has a sentence of its own where the other has another
-
-
-class _Folding(dict[int, str]):
-    """A table for str.translate that is filled as characters turn up."""
-
-    def __missing__(self, code: int) -> str:
-        if len(self) > 20_000:
-            self.clear()
-        self[code] = "".join(map(_fold, unicodedata.normalize("NFKD", chr(code)).casefold()))
-        return self[code]
-
-
-def _fold(character: str) -> str:
-    category, code = unicodedata.category(character), ord(character)
-    is_invisible = category == "Cf" or 0xFE00 <= code <= 0xFE0F
-    if is_invisible or unicodedata.combining(character):
-        return ""
-    if category[0] not in "LNM" or character == "ʼ":
-        return " "
-    is_unspaced = code >= 0x20000 or any(low <= code <= high for low, high in _UNSPACED)
-    return f" {character} " if is_unspaced else character
-
-
-_FOLDING = _Folding()
-
-
-def words(text: str) -> list[bytes]:
-    """A text without its typography: case, accents, punctuation, markup and spacing."""
-    if not text.isascii():
-        others = set(text.encode("utf-8", "replace").translate(None, _BYTES[:128]).decode())
-        if len(others) > _FEW_CHARACTERS:
-            text = text.translate(_FOLDING)
-        else:  # curly quotes and a dash, typically, which this finds far sooner
-            for character in others:
-                text = text.replace(character, _FOLDING[ord(character)])
-    return text.encode("utf-8", "replace").translate(_FOLD_ASCII).split()
 
 
 def is_substantial(text: str) -> bool:
@@ -112,7 +71,7 @@ def fingerprint(text: str, text_words: Sequence[bytes] | None = None) -> Fingerp
     if not is_substantial(text):
         return None
     if text_words is None:
-        text_words = words(text[:MAX_CHARACTERS])
+        text_words = bare(text[:MAX_CHARACTERS])
     if not text_words:
         return None
     normalised = b" ".join(text_words)
@@ -183,13 +142,13 @@ def compare(
         return None
 
     if common < len(longer) * 0.25 or long_head > max(2 * decoration, common // 4):
-        likeness = Likeness.EXCERPT
+        likeness = TextMatch.EXCERPT
     elif long_rest <= max(decoration, allowance):
-        likeness = Likeness.COPY
+        likeness = TextMatch.COPY
     elif _drifts_away(in_longer[short_head:], allowance):
         return None
     else:
-        likeness = Likeness.CUT
+        likeness = TextMatch.CUT
     both_add = min(short_rest, long_rest) > 0 or any(
         edge(in_longer, _OWN_SENTENCE) and edge(in_shorter, _OWN_SENTENCE)
         for edge in (bytes.startswith, bytes.endswith)

@@ -5,23 +5,28 @@ lowest id names a story and breaks a tie between equally old originals.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from devtrends.analysis.duplicates import boilerplate
-from devtrends.analysis.duplicates.clues import Entry, Key, Resemblance, address_key, title_key
-from devtrends.analysis.duplicates.fingerprint import Likeness
-from devtrends.analysis.duplicates.groups import Group, Groups, Kind, Reason, is_route, length
+from devtrends.analysis.duplicates.clues import Clues, KeyKind, Resemblance, address_key, title_key
+from devtrends.analysis.duplicates.fingerprint import TextMatch
+from devtrends.analysis.duplicates.groups import (
+    Group,
+    Groups,
+    JoinKind,
+    Reason,
+    index,
+    is_route,
+    length,
+)
 from devtrends.text import titles
 
 TITLE_WINDOW = 7 * 86400
-_TITLE_NEIGHBOURS = 24  # how many later sightings of a title each one is tried with
+_TITLE_NEIGHBOURS = 24  # how many later mentions of a title each one is tried with
 _BLURB_CHARACTERS = 600
 _SEVERAL_CLAIMS = 3
-_SAME_TEXT = Reason(Kind.CONTENT, "the same text")
-
-K = TypeVar("K", bound=Hashable)
+_SAME_TEXT = Reason(JoinKind.CONTENT, "the same text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,35 +40,35 @@ class Placement:
 @dataclass(frozen=True, slots=True)
 class Grouping:
     placements: list[Placement]
-    boilerplate: list[tuple[str, Entry]]  # pages that gave no article, and the site it holds for
+    boilerplate: list[tuple[str, Clues]]  # pages that gave no article, by site
 
 
 def group(
-    entries: Iterable[Entry],
+    entries: Iterable[Clues],
     resemblances: Iterable[Resemblance],
     splits: Iterable[tuple[int, int]],
     crowded: Collection[int],
 ) -> Grouping:
     """`entries` must include every holder of their keys, except of bands and `crowded` keys."""
-    case = _Case(entries, resemblances, crowded)
-    by_text = Groups(case.entries, case.mute)
-    case.join_texts(by_text)
+    joiner = _Joiner(entries, resemblances, crowded)
+    by_text = Groups(joiner.entries, joiner.ignored_texts)
+    joiner.join_texts(by_text)
 
-    groups = Groups(case.entries, case.mute, splits)
-    targets = case.join_addresses(groups, by_text)
-    case.join_fragments(groups)
-    case.join_texts(groups)
-    case.join_titles(groups)
+    groups = Groups(joiner.entries, joiner.ignored_texts, splits)
+    targets = joiner.join_addresses(groups, by_text)
+    joiner.join_fragments(groups)
+    joiner.join_texts(groups)
+    joiner.join_titles(groups)
     placements = [p for found in groups.all() for p in _place(found, groups, targets)]
-    return Grouping(placements, case.boilerplate)
+    return Grouping(placements, joiner.boilerplate)
 
 
-class _Case:
+class _Joiner:
     """The entries in question, and the rules that join them."""
 
     def __init__(
         self,
-        entries: Iterable[Entry],
+        entries: Iterable[Clues],
         resemblances: Iterable[Resemblance],
         crowded: Collection[int],
     ) -> None:
@@ -75,44 +80,44 @@ class _Case:
             (pair for pair in pairs if not _are_siblings(*pair)),
             key=lambda pair: (-pair[2].share, pair[0].url_hash, pair[1].url_hash),
         )
-        self.found_in: dict[bytes | None, list[Entry]] = defaultdict(list)
+        self.found_in: dict[bytes | None, list[Clues]] = defaultdict(list)
         for shorter, longer, _ in self.pairs:
             self.found_in[shorter.text.hash].append(longer)
-        self.by_hash = _index(self.entries, lambda e: [e.text.hash] if e.text.hash else [])
-        self.mute: set[int] = set()
-        self.boilerplate: list[tuple[str, Entry]] = []
+        self.by_hash = index(self.entries, lambda e: [e.text.hash] if e.text.hash else [])
+        self.ignored_texts: set[int] = set()
+        self.boilerplate: list[tuple[str, Clues]] = []
         self._find_boilerplate()
 
     def _find_boilerplate(self) -> None:
         for text_hash, alike in self.by_hash.items():
-            if Key.TEXT.of(text_hash) in self.crowded:
-                self.mute.update(entry.id for entry in alike)
+            if KeyKind.TEXT.of(text_hash) in self.crowded:
+                self.ignored_texts.update(entry.id for entry in alike)
             if len(alike) > 1:
-                self.mute.update(entry.id for entry in boilerplate.editions(alike))
+                self.ignored_texts.update(entry.id for entry in boilerplate.editions(alike))
             for _, entries in boilerplate.find(alike):
-                self.mute.update(entry.id for entry in entries)
-            # This verdict lasts, so a source's text, which a page may yet replace, has no vote.
+                self.ignored_texts.update(entry.id for entry in entries)
+            # This is stored for good, so it counts only pages' texts: a source's may be replaced.
             for site, entries in boilerplate.find([e for e in alike if e.uses_page_text]):
                 self.boilerplate += [(site, entry) for entry in entries]
         # A notice may vary a little, by a date or the page's name.
-        notices = Groups(self.entries, self.mute)
+        notices = Groups(self.entries, self.ignored_texts)
         for shorter, longer, _ in self.pairs:
             if longer.text.size < _BLURB_CHARACTERS:
                 notices.join(shorter, longer, _SAME_TEXT)
         for found in notices.all():
             for _, entries in boilerplate.find(found.members):
-                self.mute.update(entry.id for entry in entries)
+                self.ignored_texts.update(entry.id for entry in entries)
 
     def join_texts(self, groups: Groups) -> None:
         for alike in self.by_hash.values():
-            groups.join_all((e for e in alike if e.id not in self.mute), _SAME_TEXT)
+            groups.join_all((e for e in alike if e.id not in self.ignored_texts), _SAME_TEXT)
         cuts = []
         for shorter, longer, found in self.pairs:
-            if shorter.id in self.mute or longer.id in self.mute:
+            if shorter.id in self.ignored_texts or longer.id in self.ignored_texts:
                 continue
-            if found.kind == Likeness.COPY:
+            if found.kind == TextMatch.COPY:
                 groups.join(shorter, longer, _similar(found))
-            elif found.kind == Likeness.CUT:
+            elif found.kind == TextMatch.CUT:
                 cuts.append((shorter, longer, found))
         # The opening that two articles share is a cut copy of both, and must join neither.
         by_group = defaultdict(list)
@@ -126,20 +131,20 @@ class _Case:
 
     def join_addresses(self, groups: Groups, by_text: Groups) -> dict[int, int]:
         """Returns the entries that others point at; a higher number is a better original."""
-        owners = _index(self.entries, lambda e: [e.address] if e.address else [])
+        owners = index(self.entries, lambda e: [e.address] if e.address else [])
         for entries in owners.values():
-            groups.join_all(entries, Reason(Kind.URL, "the same address"))
+            groups.join_all(entries, Reason(JoinKind.URL, "the same address"))
         targets: dict[int, int] = {}
         pointers = set()
-        claims = _index(self.entries, lambda e: filter(None, [e.redirect, *e.canonicals]))
+        claims = index(self.entries, lambda e: filter(None, [e.redirect, *e.canonicals]))
         for address, claimants in sorted(claims.items()):
             if address_key(address) in self.crowded or self._are_different(claimants, by_text):
                 continue
             present = owners.get(address, [])
             leaders = present[:1]
             for entry in claimants:
-                kind = Kind.REDIRECT if entry.redirect == address else Kind.CANONICAL
-                how = "a redirect" if kind is Kind.REDIRECT else "a canonical link"
+                kind = JoinKind.REDIRECT if entry.redirect == address else JoinKind.CANONICAL
+                how = "a redirect" if kind is JoinKind.REDIRECT else "a canonical link"
                 reason = Reason(kind, f"{how} to {address.removeprefix('https://')}")
                 if not any(groups.join(entry, leader, reason) for leader in leaders):
                     leaders.append(entry)
@@ -149,7 +154,7 @@ class _Case:
         # In a chain of pointers, the end is the original.
         return {id_: 1 if id_ in pointers else 2 for id_ in targets}
 
-    def _are_different(self, claimants: Sequence[Entry], by_text: Groups) -> bool:
+    def _are_different(self, claimants: Sequence[Clues], by_text: Groups) -> bool:
         """Are these plainly different articles, so that what they all point at is none of them?"""
         articles = list(dict.fromkeys(by_text[entry] for entry in claimants))
         if len(articles) == 1:
@@ -158,41 +163,41 @@ class _Case:
         fullest = max(written, key=lambda a: length(a.longest or a.members[0]), default=None)
         if fullest and any(self._conflict(fullest, other, by_text) for other in written):
             return True
-        # Texts that agree count as one; the others have only their titles to speak for them.
+        # Texts that agree count as one; entries without one are told apart by title.
         one_each = {a: e for e in claimants if (a := by_text[e]) is fullest or not a.longest}
-        speakers = list(one_each.values())
-        different = titles.count_different((e.title_words for e in speakers), _SEVERAL_CLAIMS)
+        distinct = list(one_each.values())
+        different = titles.count_different((e.title_words for e in distinct), _SEVERAL_CLAIMS)
         return different == _SEVERAL_CLAIMS or any(
             titles.count_different((entry.title_words for entry in published), 2) == 2
-            for published in _index(speakers, lambda entry: entry.publishers).values()
+            for published in index(distinct, lambda entry: entry.publishers).values()
         )
 
     def join_fragments(self, groups: Groups) -> None:
         """A page and a place in it are one story if they go by one title."""
 
-        def names(entry: Entry) -> list[tuple[str, titles.Title]]:
+        def names(entry: Clues) -> list[tuple[str, titles.Title]]:
             if entry.address is None or is_route(entry.address):
                 return []
-            return [(entry.address.partition("#")[0], title) for title in entry.sighted_titles]
+            return [(entry.address.partition("#")[0], title) for title in entry.mentioned_titles]
 
-        for (page, _), entries in sorted(_index(self.entries, names).items()):
+        for (page, _), entries in sorted(index(self.entries, names).items()):
             if len(entries) == 1 or address_key(page) in self.crowded:
                 continue
             # A changelog may give all of its sections one title.
-            sections = _index(entries, lambda e: e.publishers if "#" in (e.address or "") else ())
+            sections = index(entries, lambda e: e.publishers if "#" in (e.address or "") else ())
             if all(len(published) == 1 for published in sections.values()):
-                groups.join_all(entries, Reason(Kind.URL, "the same page and title"))
+                groups.join_all(entries, Reason(JoinKind.URL, "the same page and title"))
 
     def join_titles(self, groups: Groups) -> None:
         pairs = []
-        for title, entries in _index(self.entries, lambda e: e.sighted_titles).items():
+        for title, entries in index(self.entries, lambda e: e.mentioned_titles).items():
             if len(entries) > 1 and titles.is_distinctive(title):
                 pairs += [] if title_key(title) in self.crowded else _close_in_time(title, entries)
         pairs.sort(key=lambda pair: (pair[0], pair[1].url_hash, pair[2].url_hash))
         for _, a, b in pairs:
             one, other = groups[a], groups[b]
             if one.marks.isdisjoint(other.marks) and not self._conflict(one, other, groups):
-                groups.join(a, b, Reason(Kind.TITLE, "the same title within a week"))
+                groups.join(a, b, Reason(JoinKind.TITLE, "the same title within a week"))
 
     def _conflict(self, one: Group, other: Group, groups: Groups) -> bool:
         """Do their texts tell them apart? Each group is judged by its longest."""
@@ -208,16 +213,16 @@ class _Case:
         return all(groups[e] is not groups[longer] for e in self.found_in[shorter.text.hash])
 
 
-def _are_siblings(a: Entry, b: Entry, found: Resemblance) -> bool:
+def _are_siblings(a: Clues, b: Clues, found: Resemblance) -> bool:
     """Two items of one source around its standing text, such as a channel's list of sponsors."""
     is_one_publisher = a.site == b.site and not a.publishers.isdisjoint(b.publishers)
     return found.is_variant and is_one_publisher and a.title_words != b.title_words
 
 
-def _close_in_time(title: titles.Title, entries: list[Entry]) -> list[tuple[float, Entry, Entry]]:
+def _close_in_time(title: titles.Title, entries: list[Clues]) -> list[tuple[float, Clues, Clues]]:
     """The pairs that different sources listed under this title within the window."""
-    seen = [(s.at, s.source, entry) for entry in entries for s in entry.sighted_titles[title]]
-    seen.sort(key=lambda sighting: (sighting[0], sighting[2].url_hash, sighting[1]))
+    seen = [(s.at, s.source, entry) for entry in entries for s in entry.mentioned_titles[title]]
+    seen.sort(key=lambda mention: (mention[0], mention[2].url_hash, mention[1]))
     return [
         (later - at, entry, other)
         for i, (at, source, entry) in enumerate(seen, 1)
@@ -239,14 +244,6 @@ def _place(story: Group, groups: Groups, targets: dict[int, int]) -> Iterator[Pl
         ]
 
 
-def _index(entries: Iterable[Entry], keys: Callable[[Entry], Iterable[K]]) -> dict[K, list[Entry]]:
-    found = defaultdict(list)
-    for entry in entries:
-        for key in keys(entry):
-            found[key].append(entry)
-    return found
-
-
 def _similar(found: Resemblance) -> Reason:
-    cut = ", and it stops early" if found.kind == Likeness.CUT else ""
-    return Reason(Kind.SIMILAR, f"{found.share:.0%} of the shorter text is in the other{cut}")
+    cut = ", and it stops early" if found.kind == TextMatch.CUT else ""
+    return Reason(JoinKind.SIMILAR, f"{found.share:.0%} of the shorter text is in the other{cut}")

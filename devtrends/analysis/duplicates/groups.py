@@ -1,14 +1,17 @@
 """Disjoint sets of entries that honour splits and remember why each pair was joined."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeVar
 
-from devtrends.analysis.duplicates.clues import Entry
+from devtrends.analysis.duplicates.clues import Clues
+
+K = TypeVar("K", bound=Hashable)
 
 
-class Kind(StrEnum):
+class JoinKind(StrEnum):
     URL = "url"
     REDIRECT = "redirect"
     CANONICAL = "canonical"
@@ -19,25 +22,25 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reason:
-    kind: Kind
+    kind: JoinKind
     detail: str
 
 
 @dataclass(eq=False, slots=True)
 class Group:
-    members: list[Entry]
+    members: list[Clues]
     barred: set[int]  # entries split from a member
     marks: set[Hashable]  # two groups with a mark in common are known to be two articles
-    longest: Entry | None  # the member with the most text
+    longest: Clues | None  # the member with the most text
 
 
 class Groups:
     def __init__(
-        self, entries: Sequence[Entry], mute: set[int], splits: Iterable[tuple[int, int]] = ()
+        self, entries: Sequence[Clues], ignored: set[int], splits: Iterable[tuple[int, int]] = ()
     ) -> None:
-        """`mute` are the entries whose text says nothing about them."""
+        """`ignored` are the entries whose text says nothing about them."""
         self._of = {
-            e.id: Group([e], set(), _marks(e), e if e.text.hash and e.id not in mute else None)
+            e.id: Group([e], set(), _marks(e), e if e.text.hash and e.id not in ignored else None)
             for e in entries
         }
         for a, b in splits:
@@ -45,13 +48,13 @@ class Groups:
             self._of[b].barred.add(a)
         self.reasons: dict[int, list[tuple[int, Reason]]] = defaultdict(list)
 
-    def __getitem__(self, entry: Entry) -> Group:
+    def __getitem__(self, entry: Clues) -> Group:
         return self._of[entry.id]
 
     def all(self) -> list[Group]:
         return list(dict.fromkeys(self._of.values()))
 
-    def join(self, a: Entry, b: Entry, reason: Reason) -> bool:
+    def join(self, a: Clues, b: Clues, reason: Reason) -> bool:
         """Whether they are now together."""
         small, large = sorted((self[a], self[b]), key=lambda group: len(group.members))
         if small is large:
@@ -67,15 +70,23 @@ class Groups:
         self.reasons[b.id].append((a.id, reason))
         return True
 
-    def join_all(self, entries: Iterable[Entry], reason: Reason) -> None:
+    def join_all(self, entries: Iterable[Clues], reason: Reason) -> None:
         """Each joins the first, or where a split forbids that, the first that it may."""
-        leaders: list[Entry] = []
+        leaders: list[Clues] = []
         for entry in entries:
             if not any(self.join(entry, leader, reason) for leader in leaders):
                 leaders.append(entry)
 
 
-def length(entry: Entry) -> tuple[int, bytes]:
+def index(entries: Iterable[Clues], keys: Callable[[Clues], Iterable[K]]) -> dict[K, list[Clues]]:
+    found = defaultdict(list)
+    for entry in entries:
+        for key in keys(entry):
+            found[key].append(entry)
+    return found
+
+
+def length(entry: Clues) -> tuple[int, bytes]:
     return entry.text.size, entry.url_hash
 
 
@@ -84,13 +95,13 @@ def is_route(address: str) -> bool:
     return "#!" in address or "#/" in address
 
 
-def _marks(entry: Entry) -> set[Hashable]:
+def _marks(entry: Clues) -> set[Hashable]:
     """A source that reuses a title on one site has a series, and a page's routes are many pages."""
     marks: set[Hashable] = {
-        (sighting.source, entry.site, title)
-        for title, sightings in entry.sighted_titles.items()
-        for sighting in sightings
-        if not sighting.is_share
+        (mention.source, entry.site, title)
+        for title, mentions in entry.mentioned_titles.items()
+        for mention in mentions
+        if not mention.is_share
     }
     if entry.address and is_route(entry.address):
         marks.add(entry.address.partition("#")[0])

@@ -9,9 +9,9 @@ from functools import cache
 from itertools import islice
 
 from devtrends.analysis.topics.body import read_body
-from devtrends.analysis.topics.features import Clues, read_clues
+from devtrends.analysis.topics.features import TitleFeatures, read_features
 from devtrends.analysis.topics.linear import WEIGHTS, Model
-from devtrends.analysis.topics.vocabulary import Kind, Vocabulary
+from devtrends.analysis.topics.vocabulary import Strength, Vocabulary
 
 # On 2020, with a model of the years before it, F1 is flat around these.
 THRESHOLD = -0.41
@@ -36,27 +36,27 @@ class Classifier:
         self, title: str, url: str | None = "", text: str = "", tags: Iterable[str] = ()
     ) -> dict[str, list[str]]:
         """Each topic's evidence, the strongest topic first."""
-        clues = read_clues(self._vocabulary, title, url or "")
-        scores = self._model.scores(clues.features, clues.scale)
+        seen = read_features(self._vocabulary, title, url or "")
+        scores = self._model.scores(seen.features, seen.scale)
         # Whatever the other words suggest, "Where did my memory go?" is not about Go.
-        scores |= dict.fromkeys(clues.ordinary & scores.keys(), _UNSCORED)
+        scores |= dict.fromkeys(seen.ordinary & scores.keys(), _UNSCORED)
         found: dict[str, list[str]] = {}
-        for topic, reason in self._by_rule(clues, tags):
+        for topic, reason in self._by_rule(seen, tags):
             found.setdefault(topic, []).append(reason)
         *_, second, best = sorted(scores.values())
         for topic, score in scores.items():
             rival = second if score == best else best
             if score - RIVALRY * rival > THRESHOLD and topic not in found:
-                found[topic] = [self._explain(topic, clues)]
+                found[topic] = [self._explain(topic, seen)]
         if text:
             for topic, reason in self._by_text(text, scores, set(found)):
                 found.setdefault(topic, []).append(reason)
         order = sorted(found, key=lambda t: -max(scores.get(t, 1), 0) - len(found[t]) / 2)
         return {topic: found[topic] for topic in order}
 
-    def _by_rule(self, clues: Clues, tags: Iterable[str]) -> Iterator[tuple[str, str]]:
-        in_title = [(rule.topic, rule.term) for rule in clues.title_rules if rule.kind]
-        in_url = [(rule.topic, rule.term) for rule in clues.url_rules if rule.kind is Kind.OWN]
+    def _by_rule(self, seen: TitleFeatures, tags: Iterable[str]) -> Iterator[tuple[str, str]]:
+        in_title = [(rule.topic, rule.term) for rule in seen.title_rules if rule.kind]
+        in_url = [(rule.topic, rule.term) for rule in seen.url_rules if rule.kind is Strength.OWN]
         tagged = [
             (topic, tag)
             for tag in islice(tags, _MAX_TAGS)
@@ -65,26 +65,26 @@ class Classifier:
         for lead, pairs in (("title has", in_title), ("link has", in_url), ("tagged", tagged)):
             for topic in dict(pairs):
                 yield topic, f"{lead} {_quoted(term for each, term in pairs if each == topic)}"
-        if site_topic := self._vocabulary.site_topic(clues.host):
-            yield site_topic, f"published on {clues.host}"
+        if site_topic := self._vocabulary.site_topic(seen.host):
+            yield site_topic, f"published on {seen.host}"
 
     def _by_text(
         self, text: str, scores: Mapping[str, float], known: set[str]
     ) -> Iterator[tuple[str, str]]:
         """The text may bring two topics of its own, and settle those that the title left open."""
         body = read_body(self._vocabulary, text)
-        most = max((mentions.weight for mentions in body.values()), default=0)
-        for place, (topic, mentions) in enumerate(body.items()):
+        most = max((emphasis.weight for emphasis in body.values()), default=0)
+        for place, (topic, emphasis) in enumerate(body.items()):
             needed = 2 if place == 0 and not known else 3
-            is_subject = place < 2 and mentions.weight >= max(needed, most / 2)
-            settles = mentions.weight >= 1.5 and scores.get(topic, _UNSCORED) > _NEAR
-            if is_subject or settles or mentions.is_own or topic in known:
-                yield topic, f"text has {_quoted(mentions.terms)}"
+            is_subject = place < 2 and emphasis.weight >= max(needed, most / 2)
+            settles = emphasis.weight >= 1.5 and scores.get(topic, _UNSCORED) > _NEAR
+            if is_subject or settles or emphasis.is_own or topic in known:
+                yield topic, f"text has {_quoted(emphasis.terms)}"
 
-    def _explain(self, topic: str, clues: Clues) -> str:
+    def _explain(self, topic: str, seen: TitleFeatures) -> str:
         weights: dict[str, float] = {}
-        for feature, weight in self._model.support(topic, clues.features).items():
-            words = clues.features[feature]
+        for feature, weight in self._model.support(topic, seen.features).items():
+            words = seen.features[feature]
             weights[words] = weights.get(words, 0) + weight
         least = max(weights.values(), default=0) / 3
         telling = sorted((w for w in weights if weights[w] >= least), key=lambda w: -weights[w])

@@ -11,19 +11,22 @@
 """
 
 import math
+import re
 from itertools import pairwise
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from devtrends.analysis.topics.vocabulary import Kind, Rule, Vocabulary
-from devtrends.analysis.topics.words import split_url, url_words
+from devtrends.analysis.topics.vocabulary import Rule, Strength, Vocabulary
 
 _MAX_TITLE = 300
 _MAX_URL = 300
 _STEM = 5
-_MARKS = {Kind.TERM: "=", Kind.HINT: "~"}
+_URL = re.compile(r"(?:[^:/?#]*://)?(?:[^/?#]*@)?(?:www\.)?([^/?#:]*)[^/?#]*([^?#]*)")
+_URL_WORD = re.compile(r"[a-z]+(?:\+\+|\d{1,2}(?![a-z\d]))?")
+_MARKS = {Strength.TERM: "=", Strength.HINT: "~"}
 
 
-class Clues(NamedTuple):
+class TitleFeatures(NamedTuple):
     features: dict[str, str]  # each with the words that it stands for
     scale: float  # what each feature counts for
     host: str
@@ -32,16 +35,17 @@ class Clues(NamedTuple):
     ordinary: set[str]  # homonyms that the title uses only as ordinary English
 
 
-def read_clues(vocabulary: Vocabulary, title: str, url: str) -> Clues:
+def read_features(vocabulary: Vocabulary, title: str, url: str) -> TitleFeatures:
     words, ordinary_at = vocabulary.read(title[:_MAX_TITLE])
     title_rules = vocabulary.find(words, ordinary_at)
     kept = ["" if at in ordinary_at else word for at, word in enumerate(words)]
     ordinary = {words[at] for at in ordinary_at}.difference(kept)
 
-    host, segments = split_url(url[:_MAX_URL].encode(errors="ignore").decode())
+    host, path = _URL.findall(url[:_MAX_URL].encode(errors="ignore").decode().lower())[0]
+    segments = [segment for segment in unquote(path).split("/") if segment]
     # A slug repeats the title, but without the case that tells "Go" from "go".
-    address = url_words(host.removeprefix("go."))
-    address += [word for word in url_words(" ".join(segments)) if word not in ordinary]
+    address = _URL_WORD.findall(host.removeprefix("go."))
+    address += [word for word in _URL_WORD.findall(" ".join(segments)) if word not in ordinary]
     url_rules = [rule for rule in vocabulary.find(address) if rule not in title_rules]
 
     features = {f"/{word}": word for word in address if word not in words}
@@ -64,7 +68,7 @@ def read_clues(vocabulary: Vocabulary, title: str, url: str) -> Clues:
                 name = f"{prefix}{_MARKS[kind]}{topic}"
                 if features.setdefault(name, term) != term:
                     features[f"{name}+"] = term
-    return Clues(features, scale, host, title_rules, url_rules, ordinary)
+    return TitleFeatures(features, scale, host, title_rules, url_rules, ordinary)
 
 
 def _pieces(words: list[str]) -> dict[str, str]:

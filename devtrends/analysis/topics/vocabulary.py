@@ -1,18 +1,25 @@
 """The rules: which terms, hints and tags stand for which topics, and finding them among words."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Container, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from devtrends.analysis.topics.homonyms import Homonym, Sentence
-from devtrends.analysis.topics.words import lowered, split
+from devtrends.text.words import pieces, split
 
 _MAX_WORDS = 12  # in a term
+# Not the end of a host's name, which "ASP.NET" is told from by its capital.
+_DOTNET = re.compile(r"\.(?:N(?:ET|et)|(?<![\w.]\.)net)\b")
+_QUOTES_AND_DASHES = re.compile("[\u2010-\u2027]")
+# Degrees, and a middle initial.
+_NOT_A_WORD = re.compile(r"° ?C\b|C\.(?<=[a-z] C\.)(?<!\b[Ii]n C\.)(?= [A-Z])")
 
 
-class Kind(IntEnum):
+class Strength(IntEnum):
     HINT = 0
     TERM = 1
     OWN = 2  # a term from the operator's configuration
@@ -20,7 +27,7 @@ class Kind(IntEnum):
 
 class Rule(NamedTuple):
     topic: str
-    kind: Kind
+    kind: Strength
     term: str  # as its author wrote it
 
 
@@ -37,7 +44,7 @@ class Vocabulary:
         self._terms: set[str] = set()  # those of one word
         self._programming = set(homonyms["programming"].split())
         for topic, table in tables.items():
-            for kind, key in ((Kind.TERM, "terms"), (Kind.HINT, "hints")):
+            for kind, key in ((Strength.TERM, "terms"), (Strength.HINT, "hints")):
                 for term in table[key].split(","):
                     self._add(Rule(topic, kind, " ".join(term.split())))
             for tag in table.get("tags", "").split(","):
@@ -45,7 +52,7 @@ class Vocabulary:
             self._sites |= dict.fromkeys(table.get("sites", "").replace(",", " ").split(), topic)
         for topic, terms in own:
             for term in terms:
-                self._add(Rule(topic, Kind.OWN, term))
+                self._add(Rule(topic, Strength.OWN, term))
         for topic in self.topics:
             self._add_tag(topic, lowered(topic))
 
@@ -61,7 +68,7 @@ class Vocabulary:
             self._starts.add(" ".join(words[:end]))
         if rule.kind and len(words) > 1:
             self._add_tag(rule.topic, words)
-        elif rule.kind is Kind.TERM:
+        elif rule.kind is Strength.TERM:
             self._terms.add(key)
 
     def _add_tag(self, topic: str, words: list[str]) -> None:
@@ -70,7 +77,7 @@ class Vocabulary:
 
     def read(self, sentence: str) -> tuple[list[str], set[int]]:
         """The words in lower case, and where among them a homonym is ordinary English."""
-        written = split(sentence)
+        written = split(_unmarked(sentence))
         words = [word.lower() for word in written]
         if self.homonyms.keys().isdisjoint(words):
             return words, set()
@@ -103,9 +110,9 @@ class Vocabulary:
             for end in range(at + len(runs), at, -1):
                 is_hidden = end <= hidden_until or (end == at + 1 and at in ordinary)
                 for rule in self._rules.get(runs.pop(), ()):
-                    if not is_hidden or rule.kind is Kind.OWN:
+                    if not is_hidden or rule.kind is Strength.OWN:
                         found.append(rule)
-                        hidden_until = end if rule.kind is Kind.TERM else hidden_until
+                        hidden_until = end if rule.kind is Strength.TERM else hidden_until
         return found
 
     def site_topic(self, host: str) -> str | None:
@@ -118,6 +125,21 @@ class Vocabulary:
         key = "".join(lowered(tag))
         terms = [rule.topic for rule in self._rules.get(key, ()) if rule.kind]
         return list(dict.fromkeys([*self._tags.get(key, ()), *terms]))
+
+
+def lowered(text: str) -> list[str]:
+    text = b" ".join(pieces(_unmarked(text))).decode().lower()
+    return text.split() if text.isascii() and "+" not in text and "#" not in text else split(text)
+
+
+def _unmarked(text: str) -> str:
+    """Without the marks inside words, so that "Node.js" and "node js" are one term."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("♯", "#")
+        text = _QUOTES_AND_DASHES.sub(" ", text)
+    if "C." in text or "°" in text:
+        text = _NOT_A_WORD.sub(" ", text)
+    return _DOTNET.sub(" dotnet", text).replace(".", " ").replace("_", " ").replace("'", " ")
 
 
 def _read(name: str) -> dict[str, Any]:

@@ -11,23 +11,25 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
-from devtrends.analysis.trends.terms import STOP_WORDS, spelled_terms, tokens
+from devtrends.analysis.trends.terms import spelled_terms, tokens
+from devtrends.text.common_words import NO_TERM
 from devtrends.text.urls import site
 
 BACKGROUND = Path(__file__).with_name("background.tsv")
 
-# A story is one voice, and each further mention of its link adds an echo, up to a limit.
-ECHO = 0.5
-MAX_ECHOES = 2
-MIN_VOICES = 2.25  # more than two sites with a story each
+# A publisher's story weighs 1, and each further mention of its link adds a little, up to a limit.
+REPEAT_WEIGHT = 0.5
+MAX_REPEATS = 2
+MIN_WEIGHT = 2.25  # more than two sites with a story each
 
-# Scores are -log10 of a chance, so a handicap of 1 asks for something ten times less likely.
+# Scores are -log10 of a chance, so a penalty of 1 asks for something ten times less likely.
 _MIN_SCORE = 2.0
 _MIN_TOPIC_SCORE = 1.5
 # By (plain, scattered): ordinary words cluster by accident, and the stories of a real event have
 # more than one word in common.
-_HANDICAPS = {(False, False): 0.0, (False, True): 0.6, (True, False): 2.0, (True, True): 3.5}
+_PENALTIES = {(False, False): 0.0, (False, True): 0.6, (True, False): 2.0, (True, True): 3.5}
 
 _BACKGROUND_STORIES = 1000  # the background counts as this much history
 _UNKNOWN_SHARE = 1e-4
@@ -60,15 +62,15 @@ class Window:
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class TermCount:
     term: str
     count: int  # stories in the window
-    voices: float  # at most, whichever sites they link to
+    weight: float  # at most, whichever sites they link to
     past: int
 
 
 @dataclass(frozen=True, slots=True)
-class Story:
+class TermStory:
     id: int
     title: str
     url: str | None
@@ -84,9 +86,14 @@ class Trend:
     expected: float
     shape: float
     score: float
-    stories: Sequence[Story] = ()  # the most mentioned first; of a common term, only some
+    stories: Sequence[TermStory] = ()  # the most mentioned first; of a common term, only some
     label: str = ""  # the term as its titles write it
     related: list[str] = field(default_factory=list)
+
+
+class _Background(NamedTuple):
+    shares: dict[str, float]  # of all titles
+    plain: set[str]  # ordinary English words
 
 
 def publisher(url: str | None) -> str:
@@ -97,18 +104,18 @@ def publisher(url: str | None) -> str:
     return host[:200]
 
 
-def shortlist(tallies: Iterable[Tally], window: Window) -> list[Trend]:
+def shortlist(counts: Iterable[TermCount], window: Window) -> list[Trend]:
     """The terms that could rise, if their stories turn out to be independent."""
     found, min_score = [], window.min_score
-    for tally in tallies:
-        expected, shape = _expect(tally, window)
-        if (score := surprise(tally.voices, expected, shape)) >= min_score:
-            found.append(Trend(tally.term, tally.count, expected, shape, score))
+    for counted in counts:
+        expected, shape = _expect(counted, window)
+        if (score := surprise(counted.weight, expected, shape)) >= min_score:
+            found.append(Trend(counted.term, counted.count, expected, shape, score))
     return sorted(found, key=_strongest)[:_MAX_CANDIDATES]
 
 
 def rank(
-    candidates: Iterable[Trend], stories: Mapping[str, Sequence[Story]], window: Window
+    candidates: Iterable[Trend], stories: Mapping[str, Sequence[TermStory]], window: Window
 ) -> list[Trend]:
     """The candidates that do rise, strongest first, a line for each event."""
     judged = (_judge(trend, stories[trend.term], window) for trend in candidates)
@@ -140,47 +147,47 @@ def _strongest(trend: Trend) -> tuple[float, str]:
     return -trend.score, trend.term
 
 
-def _expect(tally: Tally, window: Window) -> tuple[float, float]:
+def _expect(counted: TermCount, window: Window) -> tuple[float, float]:
     """The count that the past predicts, and how firmly.
 
     It goes by the term's share of all stories, since a first poll's backlog thins out with age.
     """
     if window.of_topics:
-        weight, usual, max_shape = _TOPIC_STORIES, _TOPIC_SHARE, _MAX_TOPIC_SHAPE
+        prior, usual, max_shape = _TOPIC_STORIES, _TOPIC_SHARE, _MAX_TOPIC_SHAPE
     else:
-        usual = _background().get(tally.term, _UNKNOWN_SHARE)
-        weight, max_shape = _BACKGROUND_STORIES, _MAX_SHAPE
-    seen = tally.past + usual * weight
+        usual = _background().shares.get(counted.term, _UNKNOWN_SHARE)
+        prior, max_shape = _BACKGROUND_STORIES, _MAX_SHAPE
+    seen = counted.past + usual * prior
     # The background is old: it may raise an expectation, but never dilute the term's own past.
-    share = max(seen / (window.past_stories + weight), tally.past / max(window.past_stories, 1))
+    share = max(seen / (window.past_stories + prior), counted.past / max(window.past_stories, 1))
     return share * window.stories, min(seen + 1, max_shape)
 
 
-def _judge(trend: Trend, stories: Sequence[Story], window: Window) -> Trend:
+def _judge(trend: Trend, stories: Sequence[TermStory], window: Window) -> Trend:
     if window.publishers >= _MIN_PUBLISHERS:
-        voices = _voices(stories)
+        weight = _publisher_weight(stories)
     else:
-        voices = len(stories) if window.of_topics else _wordings(trend.term, stories)
-    if voices < MIN_VOICES:
+        weight = len(stories) if window.of_topics else _wordings(trend.term, stories)
+    if weight < MIN_WEIGHT:
         return replace(trend, score=0.0)
     if unread := trend.count - len(stories):
         # Squared, so that the rest of one site's flood adds next to nothing.
-        voices += unread * min(1, voices / len(stories)) ** 2
+        weight += unread * min(1, weight / len(stories)) ** 2
     if window.of_topics:
-        voices, handicap = min(voices, trend.count), 0.0
+        weight, penalty = min(weight, trend.count), 0.0
     else:
         is_plain, is_scattered = _is_plain(trend.term, stories), _is_scattered(trend.term, stories)
-        is_new = trend.term not in _background() and trend.count > 2
+        is_new = trend.term not in _background().shares and trend.count > 2
         is_doubtful = is_scattered and not is_new
-        if voices < (4 if is_plain else 3 if is_doubtful else MIN_VOICES):
+        if weight < (4 if is_plain else 3 if is_doubtful else MIN_WEIGHT):
             return replace(trend, score=0.0)
-        handicap = _HANDICAPS[is_plain, is_scattered]
-    score = surprise(voices, trend.expected, trend.shape) - handicap
+        penalty = _PENALTIES[is_plain, is_scattered]
+    score = surprise(weight, trend.expected, trend.shape) - penalty
     # However rare a term, two stories must not outrank five.
     return replace(trend, score=min(score, 1.5 * trend.count + score / 10), stories=stories)
 
 
-def _voices(stories: Sequence[Story]) -> float:
+def _publisher_weight(stories: Sequence[TermStory]) -> float:
     """About one for each publisher, however often it repeats itself."""
     mentions: defaultdict[str, Counter[str | int]] = defaultdict(Counter)
     for story in stories:
@@ -190,12 +197,12 @@ def _voices(stories: Sequence[Story]) -> float:
         if len(links) > 3 and len(links) >= 2 / 3 * len(stories):
             total += 0.5  # a series: two stray matches elsewhere must not lift it
         else:
-            echoes = min(max(links.values()) - 1, MAX_ECHOES)
-            total += 1 + ECHO * echoes + 0.25 * min(len(links) - 1, 2)
+            repeats = min(max(links.values()) - 1, MAX_REPEATS)
+            total += 1 + REPEAT_WEIGHT * repeats + 0.25 * min(len(links) - 1, 2)
     return total
 
 
-def _wordings(term: str, stories: Sequence[Story]) -> int:
+def _wordings(term: str, stories: Sequence[TermStory]) -> int:
     """Where all news is from one or two sites, boilerplate is what titles start or end with."""
     openings, closings = set(), set()
     wanted = term.split()
@@ -207,21 +214,21 @@ def _wordings(term: str, stories: Sequence[Story]) -> int:
     return min(len(openings), len(closings))
 
 
-def _is_plain(term: str, stories: Sequence[Story]) -> bool:
+def _is_plain(term: str, stories: Sequence[TermStory]) -> bool:
     """Ordinary English, unless these titles capitalise it mid-sentence, as they did with Zoom."""
     words = [word for word in term.split() if word != "of"]
-    if not _plain_words().issuperset(words):
+    if not _background().plain.issuperset(words):
         return False
     capitals = 0
     for story in stories:
         written = tokens(story.title)
-        if sum(word.islower() and word not in STOP_WORDS for word in written) > 1:
+        if sum(word.islower() and word not in NO_TERM for word in written) > 1:
             spelled = [word for word in written[1:] if word.lower() == words[0]]
             capitals += sum(-1 if word.islower() else 1 for word in spelled[:1])
     return capitals < 2
 
 
-def _is_scattered(term: str, stories: Sequence[Story]) -> bool:
+def _is_scattered(term: str, stories: Sequence[TermStory]) -> bool:
     others = Counter(other for story in stories for other in story.terms if other != term)
     for word in term.split():
         del others[word]
@@ -234,7 +241,7 @@ def _belongs(trend: Trend, event: Sequence[Trend], window: Window) -> bool:
         shared = len(own.intersection(story.id for story in member.stories))
         words = trend.term.split()
         # A name inside a wider story keeps its line: npm's sale is not just news about GitHub.
-        is_detail = _plain_words().issuperset(set(words) - {member.term}) or (
+        is_detail = _background().plain.issuperset(set(words) - {member.term}) or (
             len(words) > 1 and trend.score < window.min_score + 2
         )
         if shared > len(own) / 2 and (is_detail or shared >= len(member.stories) * 0.4):
@@ -251,7 +258,7 @@ def _lines(event: Sequence[Trend], window: Window) -> list[Trend]:
 
     def cover(trend: Trend) -> tuple[int, bool, float]:
         words = trend.term.split()
-        excess = trend.count - 5 * trend.expected - 2 * _plain_words().issuperset(words)
+        excess = trend.count - 5 * trend.expected - 2 * _background().plain.issuperset(words)
         return round(excess), len(words) > 1, trend.score
 
     best, *rest = sorted(event, key=cover, reverse=True)
@@ -262,7 +269,7 @@ def _lines(event: Sequence[Trend], window: Window) -> list[Trend]:
         replace(trend, score=max(trend.score / 2, window.min_score))
         for trend in rest
         if trend.count > 3 and " " not in trend.term
-        if trend.term not in joined and trend.term not in _plain_words()
+        if trend.term not in joined and trend.term not in _background().plain
     ][:1]
     related = [trend.term for trend in rest if all(trend.term != line.term for line in second)]
     return [*map(_labelled, [replace(best, score=event[0].score, related=related), *second])]
@@ -288,16 +295,8 @@ def _labelled(trend: Trend) -> Trend:
     return replace(trend, label=label, related=related)
 
 
-def _background() -> Mapping[str, float]:
-    return _read_background()[0]
-
-
-def _plain_words() -> frozenset[str]:
-    return _read_background()[1]
-
-
 @cache
-def _read_background() -> tuple[dict[str, float], frozenset[str]]:
+def _background() -> _Background:
     shares, plain = {}, set()
     for line in BACKGROUND.read_text("utf-8").splitlines()[1:]:
         term, per_million, kind = line.split("\t")
@@ -305,4 +304,4 @@ def _read_background() -> tuple[dict[str, float], frozenset[str]]:
             shares[term] = int(per_million) / 1e6
         if kind == "plain":
             plain.add(term)
-    return shares, frozenset(plain)
+    return _Background(shares, plain)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from devtrends.analysis.duplicates import clues, grouping
-from devtrends.analysis.duplicates.clues import Entry, Key, Passage, Resemblance
+from devtrends.analysis.duplicates.clues import Clues, ComparedText, KeyKind, Resemblance
 from devtrends.analysis.duplicates.grouping import Placement
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.worker import Worker
@@ -30,7 +30,7 @@ _RULES_KEY = "url_rules_version"
 
 @dataclass(frozen=True, slots=True)
 class _Change:
-    entry: Entry
+    entry: Clues
     old_keys: list[int]  # empty for a new entry
 
 
@@ -132,7 +132,7 @@ def _fingerprint(loaded: Iterable[Loaded]) -> list[_Change]:
         if is_new_text:
             entry.text, text_keys = clues.read_text(entry, item.text, item.stamp)
         else:
-            text_keys = list(filter(Key.is_from_text, old_keys))
+            text_keys = list(filter(KeyKind.is_from_text, old_keys))
         entry.keys = sorted({*text_keys, *clues.other_keys(entry)})
         if is_new_text or entry.keys != old_keys:
             changes.append(_Change(entry, old_keys))
@@ -140,7 +140,7 @@ def _fingerprint(loaded: Iterable[Loaded]) -> list[_Change]:
 
 
 async def _compare_texts(
-    conn: Connection, worker: Worker, entries: Sequence[Entry]
+    conn: Connection, worker: Worker, entries: Sequence[Clues]
 ) -> tuple[set[int], set[int]]:
     """Replace what is known of these entries' texts.
 
@@ -162,12 +162,14 @@ async def _compare_texts(
         found += await worker.run(_resemblances, chunk, texts)
     if found:
         await fingerprints.save_resemblances(conn, found)
-    alone = {e.id for e in written if all(Key.is_band(k) or len(holders[k]) == 1 for k in e.keys)}
+    alone = {
+        e.id for e in written if all(KeyKind.is_band(k) or len(holders[k]) == 1 for k in e.keys)
+    }
     alone.difference_update(*((r.shorter_id, r.longer_id) for r in found))
     return {id_ for pair in old_pairs for id_ in pair}, alone
 
 
-def _candidates(entry: Entry, holders: dict[int, list[int]]) -> list[int]:
+def _candidates(entry: Clues, holders: dict[int, list[int]]) -> list[int]:
     quiet: Counter[int] = Counter()
     busy: Counter[int] = Counter()
     for key in entry.keys:
@@ -192,7 +194,7 @@ def _chunks(pairs: list[tuple[int, int]]) -> Iterator[tuple[list[tuple[int, int]
 
 
 def _resemblances(pairs: list[tuple[int, int]], texts: list[Loaded]) -> list[Resemblance]:
-    passages = {item.entry.id: Passage(item.entry, item.text) for item in texts}
+    passages = {item.entry.id: ComparedText(item.entry, item.text) for item in texts}
     found = (clues.resemblance(passages[a], passages[b]) for a, b in pairs)
     return [resemblance for resemblance in found if resemblance]
 
@@ -205,7 +207,7 @@ async def _regroup(
     *,
     slack: int,
     gone: Collection[int] = (),
-) -> tuple[set[int], list[Entry]]:
+) -> tuple[set[int], list[Clues]]:
     """Work out again every story within reach of these entries and of keys they no longer hold.
 
     Returns the stories that changed, and the entries whose page text proved to be boilerplate.
@@ -238,13 +240,13 @@ async def _regroup(
 
 async def _within_reach(
     conn: Connection, seeds: set[int], keys: set[int], slack: int, gone: Collection[int]
-) -> tuple[dict[int, Entry], set[int]]:
+) -> tuple[dict[int, Clues], set[int]]:
     """The entries connected to these by a story, a resemblance or a key; and the crowded keys.
 
     A key that this batch has made crowded is followed one last time, to undo the joins that it
     made. That is what `slack`, the size of the batch, is for.
     """
-    entries: dict[int, Entry] = {}
+    entries: dict[int, Clues] = {}
     followed: set[int] = set()
     crowded = set()
     waiting = seeds
@@ -254,7 +256,7 @@ async def _within_reach(
         keys = keys.union(*(entry.keys for entry in arrived)) - followed
         followed |= keys
         found = await evidence.related(conn, waiting, {entry.story_id for entry in arrived})
-        wanted = [key for key in keys if not Key.is_band(key)]
+        wanted = [key for key in keys if not KeyKind.is_band(key)]
         for key, ids in (await fingerprints.holders(conn, wanted, CROWD + slack + 1)).items():
             if len(ids) > CROWD:
                 crowded.add(key)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import xxhash
 
-from devtrends.analysis import search
+from devtrends.analysis.search import documents, lexemes
 from devtrends.analysis.topics import Classifier
 from devtrends.pipeline.worker import Worker
 from devtrends.store import stories
@@ -33,7 +33,7 @@ async def classify(
     ids = sorted(set(story_ids))
     for start in range(0, len(ids), BATCH):
         batch = ids[start : start + BATCH]
-        entries = await load_stories(conn, batch, text_length=search.MAX_BYTES)
+        entries = await load_stories(conn, batch, text_length=lexemes.MAX_BYTES)
         indexed = await stories.indexed(conn, batch)
         changes = await worker.run(_decide, classifier, entries, indexed)
         await stories.save_stories(conn, changes.rows, [i for i in batch if i not in entries])
@@ -59,7 +59,7 @@ def _decide(
             digest = _digest(title, text, is_public)
             kept.add((story_id, digest))
             if digest not in known:
-                document = search.document(title, text)
+                document = documents.document(title, text)
                 changes.added.append(
                     stories.StoryDocument(story_id, digest, story["dated_at"], is_public, document)
                 )
@@ -117,5 +117,5 @@ def _distinct_texts(
 
 
 def _digest(title: str, text: str, is_public: bool) -> int:
-    content = f"{search.VERSION}\0{is_public}\0{title}\0{text}".encode()
+    content = f"{documents.VERSION}\0{is_public}\0{title}\0{text}".encode()
     return xxhash.xxh3_64_intdigest(content) >> 1

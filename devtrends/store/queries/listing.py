@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from devtrends.analysis.ranking import Ranked, freshness
-from devtrends.analysis.search import MAX_BYTES, Query, parse_query, snippet
+from devtrends.analysis.search.lexemes import MAX_BYTES
+from devtrends.analysis.search.query import Query, parse_query
+from devtrends.analysis.search.snippets import snippet
 from devtrends.model import ExtractionStatus
 from devtrends.store import evidence
 from devtrends.store.postgres.database import Connection

@@ -11,7 +11,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
-from devtrends.analysis.search import Query
+from devtrends.analysis.search.query import Query
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import (
     EARLIEST,

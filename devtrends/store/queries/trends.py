@@ -62,7 +62,7 @@ async def rising(
         return []
     totals, windows = await counter.totals()
     ages = await counter.past([row["term"] for row in present])
-    tallies = (rules.Tally(term, n, voices, len(ages[term])) for term, n, voices in present)
+    tallies = (rules.TermCount(term, n, weight, len(ages[term])) for term, n, weight in present)
     candidates = rules.shortlist(tallies, totals)
     stories = await counter.stories([trend.term for trend in candidates])
     return [
@@ -140,18 +140,18 @@ class _Counter:
         return self.now - min(span, self.now - datetime(2, 1, 1, tzinfo=UTC))
 
     async def present(self) -> list[Row]:
-        """Term, stories and voices, for the terms with enough of them."""
+        """Term, stories and weight, for the terms with enough of them."""
         return await self.conn.fetch(
-            f"""SELECT term, count(*), sum(voices) AS voices FROM (
+            f"""SELECT term, count(*), sum(weight) AS weight FROM (
                     SELECT unnest({self._column}) AS term,
-                           1 + $4::float8 * least(mentions - 1, $5) AS voices
+                           1 + $4::float8 * least(mentions - 1, $5) AS weight
                     FROM {_SPAN}
-                ) t GROUP BY term HAVING count(*) > 1 AND sum(voices) >= $6
-                ORDER BY voices DESC, term LIMIT {_MAX_TERMS}""",
+                ) t GROUP BY term HAVING count(*) > 1 AND sum(weight) >= $6
+                ORDER BY weight DESC, term LIMIT {_MAX_TERMS}""",
             *self._present,
-            rules.ECHO,
-            rules.MAX_ECHOES,
-            rules.MIN_VOICES,
+            rules.REPEAT_WEIGHT,
+            rules.MAX_REPEATS,
+            rules.MIN_WEIGHT,
         )
 
     async def totals(self) -> tuple[rules.Window, int]:
@@ -183,7 +183,7 @@ class _Counter:
         )
         return defaultdict(bytes, map(tuple, rows))
 
-    async def stories(self, terms: Sequence[str]) -> defaultdict[str, list[rules.Story]]:
+    async def stories(self, terms: Sequence[str]) -> defaultdict[str, list[rules.TermStory]]:
         """Each term's stories in the window, the most mentioned and then the newest first."""
         chosen = await self.conn.fetch(
             f"""SELECT term, (array_agg(story_id ORDER BY mentions DESC, dated_at DESC, story_id))
@@ -200,7 +200,7 @@ class _Counter:
                WHERE s.id = ANY($1::bigint[]) AND t.story_id = ANY($1)""",
             list({each for row in chosen for each in row["ids"]}),
         )
-        known = {row["id"]: rules.Story(*row) for row in rows}
+        known = {row["id"]: rules.TermStory(*row) for row in rows}
         # A story may have been joined to another between the two statements.
         return defaultdict(
             list, {term: [known[each] for each in ids if each in known] for term, ids in chosen}

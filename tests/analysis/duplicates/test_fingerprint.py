@@ -5,13 +5,13 @@ import pytest
 
 from devtrends.analysis.duplicates import fingerprint as module
 from devtrends.analysis.duplicates.fingerprint import (
-    Likeness,
+    TextMatch,
     compare,
     fingerprint,
     may_be_copies,
     shingles,
-    words,
 )
+from devtrends.text.words import bare
 from tests import republish
 from tests.entries import prose
 
@@ -20,7 +20,7 @@ PREAMBLE = prose("preamble", 400)
 
 
 def likeness(a, b, **options):
-    overlap = compare(*sorted((shingles(words(a)), shingles(words(b))), key=len), **options)
+    overlap = compare(*sorted((shingles(bare(a)), shingles(bare(b))), key=len), **options)
     return overlap and overlap.likeness
 
 
@@ -61,11 +61,11 @@ def test_an_edited_copy_is_proposed_and_confirmed(name, script):
     # Sampling may miss one.
     assert sum(bool(bands & other) and may_be_copies(bands, other) for other in others) >= 3
     copy = copies[1]
-    assert likeness(original, copy, unspaced=script is not str) in (Likeness.COPY, Likeness.CUT)
+    assert likeness(original, copy, unspaced=script is not str) in (TextMatch.COPY, TextMatch.CUT)
 
 
 def test_a_shingle_depends_on_its_four_words_alone():
-    five = words("one two three four five")
+    five = bare("one two three four five")
     assert list(shingles(five)) == [*shingles(five[:4]), *shingles(five[1:])]
     assert len({shingles(order)[0] for order in product(five, repeat=4)}) == 5**4
     assert not shingles(five[:3])
@@ -92,7 +92,7 @@ def test_stock_phrases_after_a_preamble_do_not_make_a_cut_copy():
 
 
 def test_a_quotation_is_only_an_excerpt():
-    assert likeness(PREAMBLE, f"{ARTICLE} {PREAMBLE}") == Likeness.EXCERPT
+    assert likeness(PREAMBLE, f"{ARTICLE} {PREAMBLE}") == TextMatch.EXCERPT
 
 
 def test_any_string_has_words():
@@ -100,4 +100,4 @@ def test_any_string_has_words():
     for _ in range(30):
         text = "".join(chr(rng.randrange(rng.choice([0x80, 0xE000, 0x110000]))) for _ in range(400))
         assert fingerprint(text) is not None
-        assert likeness(text, text) == Likeness.COPY
+        assert likeness(text, text) == TextMatch.COPY

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from devtrends.analysis.search import document, parse_query
+from devtrends.analysis.search.documents import document
+from devtrends.analysis.search.query import parse_query
 from devtrends.store.queries import listing, search
 from devtrends.store.queries.filters import Filter
 from tests.newsroom import ids, newsroom  # noqa: F401

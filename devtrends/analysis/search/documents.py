@@ -1,0 +1,74 @@
+"""A title and a text as the tsvectors that are stored."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from functools import cache
+from itertools import chain, filterfalse, islice
+from typing import NamedTuple
+
+from devtrends.analysis.search.lexemes import read
+
+VERSION = 1  # part of a document's digest: raise it when lexemes change, so that `replay` reindexes
+
+# A tsvector holds 1 MB and 16,383 positions, 256 of them a lexeme. These keep inside all three.
+MAX_WORDS = 16_000
+MAX_PLACES = 256  # of one lexeme
+MAX_TITLE_LENGTH = 2_000
+MAX_VECTOR_BYTES = 500_000  # a word can have several lexemes, and folding can lengthen it
+KEYWORDS = 12
+
+
+class SearchDocument(NamedTuple):
+    """Three tsvectors, each a superset of the last."""
+
+    title: bytes
+    keywords: bytes  # the title and the text's most repeated words
+    words: bytes
+
+
+def document(title: str, text: str, most_words: int = MAX_WORDS) -> SearchDocument:
+    heading = read(title[:MAX_TITLE_LENGTH])
+    # The gap keeps a phrase from running out of the title into the text.
+    words = heading + [()] * 8 + read(text)
+    del words[most_words:]
+    places: dict[str, bytes] = defaultdict(bytes)
+    for place, word in zip(_numbers(), words, strict=False):
+        for lexeme in word:
+            places[lexeme] += place
+    if len(vector := _with_places(places)) > MAX_VECTOR_BYTES:
+        return document(title, text, len(words) // 2)
+    in_title = dict.fromkeys(chain.from_iterable(heading))
+    repeated = {word: len(at) for word, at in places.items() if len(at) > 2}
+    commonest = sorted(repeated, key=repeated.__getitem__, reverse=True)
+    keywords = islice(filterfalse(in_title.__contains__, commonest), KEYWORDS)
+    return SearchDocument(
+        _without_places(in_title), _without_places([*in_title, *keywords]), vector
+    )
+
+
+# These write PostgreSQL's binary form, since parsing a tsvector from text costs more than indexing
+# it: a count, then each lexeme with a NUL, how many places it has, and those, in two bytes each.
+
+
+def _with_places(places: Mapping[str, bytes]) -> bytes:
+    if max(map(len, places.values()), default=0) > 2 * MAX_PLACES:
+        places = {lexeme: at[: 2 * MAX_PLACES] for lexeme, at in places.items()}
+    parts, counts = [len(places).to_bytes(4)], _counts()
+    for lexeme, at in places.items():
+        parts += lexeme.encode(), counts[len(at)], at
+    return b"".join(parts)
+
+
+def _without_places(lexemes: Collection[str]) -> bytes:
+    return len(lexemes).to_bytes(4) + "\0\0\0".join([*lexemes, ""]).encode()
+
+
+@cache
+def _numbers() -> list[bytes]:
+    return [number.to_bytes(2) for number in range(1, MAX_WORDS + 1)]
+
+
+@cache
+def _counts() -> list[bytes]:
+    """By the size of a lexeme's places: the NUL that ends it, and how many they are."""
+    return [(size // 2).to_bytes(3) for size in range(2 * MAX_PLACES + 1)]
