@@ -182,7 +182,8 @@ CREATE TABLE fetches (
     error         text,
     reader        bigint,                   -- hash of the normalizer's version and options
     items         integer NOT NULL DEFAULT 0,
-    rejects       text[] NOT NULL DEFAULT '{}',
+    rejects       text[] NOT NULL DEFAULT '{}',  -- why, for the first few bad items
+    unlisted_rejects integer NOT NULL DEFAULT 0, -- how many more there were
     CHECK ((source_id IS NULL) <> (entry_id IS NULL))
 ) WITH (fillfactor = 85);
 CREATE UNIQUE INDEX fetches_current ON fetches (source_id, part) WHERE is_current;
@@ -386,4 +387,4 @@ CREATE TABLE story_terms (
 );
 CREATE INDEX story_terms_dated_at ON story_terms (dated_at);
 
-INSERT INTO meta VALUES ('schema_version', '1');
+INSERT INTO meta VALUES ('schema_version', '2');

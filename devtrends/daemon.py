@@ -16,7 +16,7 @@ from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.assembly import Pipeline, open_pipeline
-from devtrends.pipeline.runtime import Runtime, Tally
+from devtrends.pipeline.runtime import Runtime, RunTotals
 from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway
 from devtrends.store.postgres.opening import open_database
 
@@ -33,7 +33,7 @@ class Daemon:
     def __init__(self, config: Config, clock: Clock) -> None:
         self._config, self._clock = config, clock
         self._secrets = Secrets(config)
-        self.tally = Tally()
+        self.tally = RunTotals()
         self._force = False
         self._pipeline: Pipeline | None = None
         self._stopping = asyncio.Event()

@@ -16,7 +16,7 @@ from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.daemon import Daemon
 from devtrends.model import ConfigError, DevtrendsError
-from devtrends.pipeline.runtime import Tally
+from devtrends.pipeline.runtime import RunTotals
 
 log = structlog.get_logger()
 
@@ -98,7 +98,7 @@ async def _run(daemon: Daemon, *, once: bool, force: bool, shows_progress: bool)
             click.echo("\r\x1b[K", err=True, nl=False)
 
 
-async def _show_progress(tally: Tally) -> None:
+async def _show_progress(tally: RunTotals) -> None:
     while True:
         line = (
             f"{tally.polls.total()} sources polled, {tally.new_mentions} new items, "
@@ -109,7 +109,7 @@ async def _show_progress(tally: Tally) -> None:
         await asyncio.sleep(0.2)
 
 
-def _summary(tally: Tally, seconds: float) -> str:
+def _summary(tally: RunTotals, seconds: float) -> str:
     if not tally.polls.total() and not tally.pages.total():
         return "Nothing was due. `devtrends run --once --force` polls every source now."
     lines = [

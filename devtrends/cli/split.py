@@ -1,18 +1,12 @@
 """`devtrends split`: undo a wrong join."""
 
-from contextlib import closing
-
 import click
 
-from devtrends.analysis.topics import Classifier
 from devtrends.cli.app import json_option, require_config, with_database
 from devtrends.cli.output import print_json, say
-from devtrends.model import Json
-from devtrends.pipeline.stories import dedup
-from devtrends.pipeline.stories.rebuild import classify
-from devtrends.pipeline.worker import Worker
-from devtrends.store import evidence
-from devtrends.store.postgres.database import Database
+from devtrends.clock import Clock
+from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.stories.corrections import split_entry
 
 
 @click.command(epilog="Example: devtrends split 1240")
@@ -25,30 +19,13 @@ def split(entry_id: int, as_json: bool) -> None:
     so a story's id takes out that one entry and leaves the others together.
     """
     config = require_config()
-    classifier = Classifier(config.topics)
-
-    async def part(db: Database) -> Json:
-        with closing(Worker()) as worker:
-            async with db.write() as conn:
-                before = await evidence.members(conn, entry_id)
-                touched = await dedup.split(conn, worker, entry_id)
-                await evidence.mark_stale(conn, touched)
-                await classify(conn, worker, classifier, touched)
-                own = next(m for m in await evidence.members(conn, entry_id) if m["id"] == entry_id)
-        return {
-            "entry": entry_id,
-            "title": own["title"],
-            "story": own["story_id"],
-            "split_from": sorted(member["id"] for member in before if member["id"] != entry_id),
-        }
-
-    result = with_database(config, part)
+    parted = with_database(config, lambda db: split_entry(Runtime(config, db, Clock()), entry_id))
     if as_json:
-        print_json([result])
+        print_json([vars(parted)])
         return
-    others = result["split_from"]
+    others = parted.split_from
     noun = "entry" if len(others) == 1 else "entries"
-    say(f"Entry {entry_id} is now story {result['story']}: {result['title']}")
+    say(f"Entry {entry_id} is now story {parted.story}: {parted.title}")
     say(f"It will never again join {noun} {', '.join(map(str, others))}.")
     if len(others) > 1 and entry_id < others[0]:
         say(

@@ -12,12 +12,13 @@ from devtrends.net.budget import BudgetGuard, Level, Spending
 from devtrends.net.http import Http
 from devtrends.pipeline import chores
 from devtrends.pipeline.fetch import outage
-from devtrends.pipeline.fetch.pages import Pages
+from devtrends.pipeline.fetch.pages import PageFetcher
 from devtrends.pipeline.fetch.scheduler import Scheduler, Stopping
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.signals import Brakes, Signals
 from devtrends.pipeline.stories.dedup import rekey
 from devtrends.pipeline.stories.settle import BATCH, settle_batch
 from devtrends.pipeline.tasks import Stage, Tasks
@@ -45,16 +46,17 @@ class Pipeline:
         self._config: Config | None = None  # the one that the roster was made from
         self._retries_only = retries_only
         self._saved_pauses: dict[str, datetime] = {}
-        self._is_stopping = self._must_prune = False
+        self._must_prune = False
         self._round: set[int] | None = None  # under `once`: the sources that have had their turn
 
         config, clock = runtime.config, runtime.clock
+        runtime.brakes = Brakes(is_disk_low=chores.DISK in open_alarms)
         self.http = Http(config.fetch, clock, gate=self._gate)
         self._guard = BudgetGuard(config.budgets, clock, levels, self._save_levels)
         self._alerts = Alerts(runtime)
-        self._chores = chores.Chores(runtime, self._alerts, is_disk_low=chores.DISK in open_alarms)
+        self._chores = chores.Chores(runtime, self._alerts)
         self._outage = outage.Outage(runtime, self._alerts, is_on=outage.KIND in open_alarms)
-        self._intake = Intake(runtime, tasks, self._alerts, on_change=self._after_change)
+        self._intake = Intake(runtime, tasks, self._alerts)
         self.scheduler = Scheduler(
             runtime,
             tasks,
@@ -63,24 +65,35 @@ class Pipeline:
             http=self.http,
             guard=self._guard,
             intake=self._intake,
-            after_polls=self._after_polls,
-            on_room=self.tick,
         )
-        self.pages = Pages(
+        self.pages = PageFetcher(
             runtime,
             tasks,
             outage=self._outage,
-            must_yield=self._pages_must_yield,
-            after_refusal=self._after_refusal,
             retries_only=retries_only,
             http=self.http,
             guard=self._guard,
             intake=self._intake,
         )
         self._ticks = Stage(tasks, self._tick)
-        self._stories = Stage(tasks, self._settle)
-        self._outbox = Stage(tasks, partial(self._alerts.deliver, self.http))
-        self._hourly = Stage(tasks, self._do_chores)
+
+    def _connect(self, signals: Signals) -> None:
+        """What wakes each stage."""
+        stories = Stage(self._tasks, self._settle)
+        outbox = Stage(self._tasks, partial(self._alerts.deliver, self.http))
+        hourly = Stage(self._tasks, self._do_chores)
+        pauses = Stage(self._tasks, self._save_pauses)
+
+        def deliver_pending() -> None:
+            if self._alerts.has_pending:
+                self._alerts.has_pending = False
+                outbox.wake()
+
+        signals.ticked.connect(hourly.wake, outbox.wake, signals.entries_changed.send)
+        signals.pool_freed.connect(self.tick)
+        signals.polls_concluded.connect(pauses.wake, self.pages.resume, deliver_pending)
+        signals.page_refused.connect(pauses.wake, stories.wake)
+        signals.entries_changed.connect(stories.wake, self.pages.stage.wake)
 
     def tick(self) -> None:
         self._ticks.wake()
@@ -98,7 +111,7 @@ class Pipeline:
         self._round = set()
         polled = -1
         # What one pass returned to a budget may pay for sources that it deferred.
-        while polled < 0 or (self.scheduler.starved and len(self._round) > polled):
+        while polled < 0 or (self._runtime.brakes.starved and len(self._round) > polled):
             polled = len(self._round)
             self.tick()
             await self.idle()
@@ -107,7 +120,7 @@ class Pipeline:
 
     async def stop(self) -> None:
         """Send nothing more, and store what has come. The rest waits in the database."""
-        self._is_stopping = True
+        self._runtime.brakes.is_stopping = True
         if fetching := [*self.scheduler.in_flight.values(), *self.pages.in_flight.values()]:
             _, late = await asyncio.wait(fetching, timeout=_FETCH_GRACE)
             for task in late:
@@ -122,6 +135,7 @@ class Pipeline:
         await self._configure()
         await rekey(self._runtime.db)
         await self._intake.recover((), ())
+        self._connect(self._runtime.signals)
 
     async def _configure(self) -> None:
         runtime, config = self._runtime, self._runtime.config
@@ -139,7 +153,7 @@ class Pipeline:
         self._config, self._must_prune = config, True
 
     async def _tick(self) -> None:
-        if self._is_stopping:
+        if self._runtime.brakes.is_stopping:
             return
         runtime = self._runtime
         with runtime.vitals.stage("tick"):
@@ -153,49 +167,24 @@ class Pipeline:
                 self._round.update(started)
             await self._save()
         runtime.vitals.expect_tick(runtime.config.schedule.tick.total_seconds())
-        self._hourly.wake()
-        self._outbox.wake()
-        self._after_change()
+        runtime.signals.ticked.send()
 
     async def _do_chores(self) -> None:
         if await self._chores.hourly() or self._must_prune:
             self._must_prune = False
             self.pages.stage.wake()
             await self._chores.prune()
-            self._stories.wake()
+            self._runtime.signals.entries_changed.send()
 
     async def _settle(self) -> None:
-        while await settle_batch(self._runtime) == BATCH and not self._is_stopping:
+        while await settle_batch(self._runtime) == BATCH and not self._runtime.brakes.is_stopping:
             pass
-
-    def _after_change(self) -> None:
-        self._stories.wake()
-        self.pages.stage.wake()
-
-    async def _after_polls(self) -> None:
-        await self._save_pauses()
-        self.pages.resume()
-        if self._alerts.has_mail:
-            self._alerts.has_mail = False
-            self._outbox.wake()
-
-    async def _after_refusal(self) -> None:
-        await self._save_pauses()
-        self._stories.wake()
 
     async def _gate(self) -> None:
         """Every request passes here just before it is sent."""
         await self._intake.room()
-        if self._is_stopping:
+        if self._runtime.brakes.is_stopping:
             raise Stopping
-
-    def _pages_must_yield(self) -> bool:
-        return (
-            self._is_stopping
-            or self._chores.is_disk_low
-            or self._outage.is_on
-            or self._runtime.config.extract.budget in self.scheduler.starved
-        )
 
     async def _save(self) -> None:
         await self._guard.save()
@@ -219,13 +208,7 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
     An error in any stage ends them all, and is raised here. Nothing is lost by that, since
     PostgreSQL holds all state: opening a pipeline again takes up where this one fell.
     """
-    started: list[Pipeline] = []
-
-    def wake() -> None:
-        for pipeline in started:
-            pipeline.pages.stage.wake()
-
-    async with runtime.db.daemon_lock(wake) as check_lock:
+    async with runtime.db.daemon_lock(lambda: runtime.signals.entries_changed.send()) as check_lock:
         await migrate(runtime.db)
         async with runtime.db.connect() as conn:
             levels = await budgets.load_levels(conn)
@@ -244,9 +227,10 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
                 await stack.enter_async_context(pipeline.http)
                 pipeline.http.pauses = pauses
                 await pipeline.start()
-                started.append(pipeline)
                 yield pipeline
                 await pipeline.stop()
         except ExceptionGroup as errors:
-            # The first is the cause; the others mostly fell over the same stone.
+            # The first is the cause; the others are mostly the same error in other stages.
             raise errors.exceptions[0] from errors.exceptions[0].__cause__
+        finally:
+            runtime.signals = Signals()  # or they would wake this pipeline's stages

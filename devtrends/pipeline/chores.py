@@ -23,21 +23,20 @@ _LEDGERS = timedelta(days=400)
 
 
 class Chores:
-    def __init__(self, runtime: Runtime, alerts: Alerts, *, is_disk_low: bool) -> None:
+    def __init__(self, runtime: Runtime, alerts: Alerts) -> None:
         self._runtime, self._alerts = runtime, alerts
         self._done_at: datetime | None = None
         self._epoch = runtime.clock.now() - timedelta(seconds=runtime.clock.monotonic())
-        self.is_disk_low = is_disk_low
 
     async def watch_disk(self) -> None:
-        config = self._runtime.config
+        config, brakes = self._runtime.config, self._runtime.brakes
         if (folder := data_folder(config.database)) is None:
             return
         free = shutil.disk_usage(folder).free
         # It takes a little more to recover, or the alarm would flap.
-        is_low = free < config.retention.min_free * (1.1 if self.is_disk_low else 1)
-        if is_low != self.is_disk_low:
-            self.is_disk_low = is_low
+        is_low = free < config.retention.min_free * (1.1 if brakes.is_disk_low else 1)
+        if is_low != brakes.is_disk_low:
+            brakes.is_disk_low = is_low
             async with self._runtime.db.transaction() as conn:
                 if is_low:
                     message = f"only {free / MB:.0f} MB are free in {folder}; pages are not fetched"
@@ -80,12 +79,12 @@ class Chores:
             pruned["readings"] += await self._repeat(
                 partial(retention.prune_source_profiles, **which)
             )
-            pruned["mentions"] += await self._unmention(
+            pruned["mentions"] += await self._prune_mentions(
                 partial(retention.prune_source_mentions, **which)
             )
         if limits.entries is not None:
             before = _ago(now, limits.entries)
-            pruned["entries"] += await self._unmention(
+            pruned["entries"] += await self._prune_mentions(
                 partial(retention.prune_old_entries, before=before)
             )
         pruned["bytes_over_cap"] = await self._enforce_cap(limits.max_size)
@@ -102,7 +101,7 @@ class Chores:
             if count < retention.BATCH:
                 return total
 
-    async def _unmention(self, step: Callable[[Connection], Awaitable[list[int]]]) -> int:
+    async def _prune_mentions(self, step: Callable[[Connection], Awaitable[list[int]]]) -> int:
         """The stories stage then deletes the entries that are left without a mention."""
 
         async def counted(conn: Connection) -> int:

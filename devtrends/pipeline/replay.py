@@ -8,8 +8,8 @@ from datetime import datetime
 from devtrends.model import Outcome
 from devtrends.pipeline.fetch.health import GOOD
 from devtrends.pipeline.fetch.polling import stored_part
+from devtrends.pipeline.ingest.batch import ParsedBatch, commit, parse
 from devtrends.pipeline.ingest.intake import BATCH_BYTES, MAX_CRASHES
-from devtrends.pipeline.ingest.normalizer import Parsed, commit, parse
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import rekey
 from devtrends.pipeline.stories.settle import BATCH, settle_batch
@@ -60,7 +60,7 @@ async def replay(
                 if dry_run:
                     raise _DryRun
         _count(result, parsed)
-        yielded.update(f.source_id or 0 for f in loaded if parsed.readings[f.id].new)
+        yielded.update(f.source_id or 0 for f in loaded if parsed.results[f.id].new)
         on_progress(result)
     if not dry_run:
         result.cured_sources = await _clear_cured(runtime, source_ids, yielded)
@@ -85,13 +85,13 @@ def _batches(rows: Sequence[Row]) -> Iterator[list[int]]:
         yield ids
 
 
-def _count(result: Replayed, parsed: Parsed) -> None:
-    for reading in parsed.readings.values():
+def _count(result: Replayed, parsed: ParsedBatch) -> None:
+    for read in parsed.results.values():
         result.payloads += 1
-        result.new_mentions += reading.new
-        result.changed_mentions += reading.edited
-        result.drifted += reading.part.outcome is Outcome.DRIFT or bool(
-            reading.part.rejects and not reading.part.items
+        result.new_mentions += read.new
+        result.changed_mentions += read.edited
+        result.drifted += read.part.outcome is Outcome.DRIFT or bool(
+            read.part.rejects and not read.part.items
         )
     result.changed_snapshots += parsed.snapshots_changed
     result.changed_pages += parsed.pages_changed
@@ -101,11 +101,11 @@ async def _clear_cured(runtime: Runtime, source_ids: Sequence[int], yielded: set
     cured = 0
     async with runtime.db.transaction() as conn:
         for state in await sources.source_states(conn, source_ids):
-            source_id = state["id"]
-            if Outcome.DRIFT not in state["alarms"]:
+            source_id = state.id
+            if Outcome.DRIFT not in state.alarms:
                 continue
             current = await fetches.current_fetches(conn, [source_id])
-            parts = [stored_part(row) for row in current if row["outcome"]]
+            parts = [stored_part(row) for row in current if row.outcome]
             outcome, error = verdict(parts)
             # An incremental source's latest reply may be empty, and prove nothing.
             is_proven = (

@@ -9,7 +9,7 @@ from devtrends.config.settings import Config
 from devtrends.sources import sources_of
 from devtrends.sources.base import Source
 from devtrends.store.postgres.database import Connection
-from devtrends.store.sources import Listing, source_ids, sync_sources
+from devtrends.store.sources import SourceRow, source_ids, sync_sources
 from devtrends.text.hashes import hash64
 from devtrends.text.html import markup
 
@@ -20,22 +20,22 @@ _NOT_FOR_READING = frozenset(
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class ConfiguredSource:
     id: int
     source: Source
     interval: timedelta
     pages: str
-    reader: int  # a reply that was read under another value of this is read again
+    parser_hash: int  # a reply that was read under another value of this is read again
 
 
-Roster = dict[int, Member]
+Roster = dict[int, ConfiguredSource]
 
 
 async def sync_roster(conn: Connection, config: Config, secrets: Secrets) -> Roster:
     """Bring the database in line with the configuration. Only the lock's holder may."""
-    listings = [_listing(source, config, secrets) for source in sources_of(config).values()]
+    rows = [_row(source, config, secrets) for source in sources_of(config).values()]
     async with conn.transaction():
-        return _roster(config, await sync_sources(conn, listings))
+        return _roster(config, await sync_sources(conn, rows))
 
 
 async def read_roster(conn: Connection, config: Config) -> Roster:
@@ -49,14 +49,16 @@ def _roster(config: Config, ids: dict[str, int]) -> Roster:
         if name in ids:
             pages = source.pages or config.extract.pages
             options = [(k, v) for k, v in _options(source) if k not in _NOT_FOR_READING]
-            reader = hash64(source.type, source.version, markup.VERSION, pages, options)
-            roster[ids[name]] = Member(ids[name], source, _interval(source, config), pages, reader)
+            parser_hash = hash64(source.type, source.version, markup.VERSION, pages, options)
+            roster[ids[name]] = ConfiguredSource(
+                ids[name], source, _interval(source, config), pages, parser_hash
+            )
     return roster
 
 
-def _listing(source: Source, config: Config, secrets: Secrets) -> Listing:
+def _row(source: Source, config: Config, secrets: Secrets) -> SourceRow:
     address = secrets.hide(public_url(source.address))
-    return Listing(
+    return SourceRow(
         name=source.name,
         type=source.type,
         address=address,

@@ -9,6 +9,7 @@ from devtrends.clock import Clock
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.pipeline.roster import Roster
+from devtrends.pipeline.signals import Brakes, Signals
 from devtrends.pipeline.worker import Worker
 from devtrends.store.postgres.database import Database
 from devtrends.text.html.markup import clean
@@ -18,7 +19,7 @@ _MAX_MESSAGE = 1000
 
 
 @dataclass
-class Tally:
+class RunTotals:
     """What this process has done, for a summary."""
 
     polls: Counter[str] = field(default_factory=Counter)  # by outcome
@@ -28,15 +29,16 @@ class Tally:
 
 class Runtime:
     def __init__(
-        self, config: Config, db: Database, clock: Clock, tally: Tally | None = None
+        self, config: Config, db: Database, clock: Clock, tally: RunTotals | None = None
     ) -> None:
         self.db = db
         self.clock = clock
         self.worker = Worker()
         self.vitals = Vitals(clock)
-        self.tally = tally or Tally()
+        self.tally = tally or RunTotals()
         self.roster: Roster = {}
         self.suspects: set[int] = set()  # unread fetches that this process has counted a crash for
+        self.signals, self.brakes = Signals(), Brakes()
         self.configure(config)
 
     def configure(self, config: Config) -> None:

@@ -41,6 +41,7 @@ class Source(SourceSettings, ABC):
     version: ClassVar[int] = 1
     pace: ClassVar[Pace | None] = None  # None: the operator's `per_host` and `host_delay`
     is_private: ClassVar[bool] = False  # a public site shows nothing of it
+    slows_when_quiet: ClassVar[bool] = False  # unless its `interval` is set
 
     @property
     def type(self) -> str:

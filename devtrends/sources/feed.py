@@ -21,6 +21,8 @@ _REDDIT = "Reddit is closing its feeds (announced for 2026-11-13), so this one m
 
 @dataclass(frozen=True, kw_only=True)
 class Feed(Source):
+    slows_when_quiet = True
+
     url: Url = Url("")  # noqa: RUF009 (it is only a string)
 
     @property

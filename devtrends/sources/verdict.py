@@ -23,6 +23,11 @@ class Part:
     error: str | None = None
     items: int = 0
     rejects: Sequence[str] = ()
+    unlisted_rejects: int = 0
+
+    @property
+    def rejected(self) -> int:
+        return len(self.rejects) + self.unlisted_rejects
 
     @classmethod
     def missed(cls, name: str, failure: Failure) -> "Part":
@@ -49,16 +54,13 @@ def verdict(parts: Sequence[Part], failure: Failure | None = None) -> tuple[Outc
     A good outcome can carry an error too: a note of the few parts or items that were lost.
     """
     bad = [part for part in parts if part.outcome not in (Outcome.OK, Outcome.UNCHANGED)]
-    rejects = [reject for part in parts for reject in part.rejects]
+    rejected = sum(part.rejected for part in parts)
     items = sum(part.items for part in parts)
     if drifted := [part for part in bad if part.outcome is Outcome.DRIFT]:
         return Outcome.DRIFT, _describe(drifted)
-    note = (
-        f"{len(rejects)} of {items + len(rejects)} items rejected; {rejects[0]}"
-        if rejects
-        else None
-    )
-    if rejects and (not items or _is_large_share(len(rejects), items + len(rejects))):
+    first = next((reject for part in parts for reject in part.rejects), None)
+    note = first and f"{rejected} of {items + rejected} items rejected; {first}"
+    if rejected and (not items or _is_large_share(rejected, items + rejected)):
         return Outcome.DRIFT, note
     if failure is not None:
         return failure.outcome, str(failure)

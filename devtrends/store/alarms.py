@@ -12,7 +12,8 @@ async def open_alarm(
 ) -> bool:
     """Whether it is new."""
     status = await conn.execute(
-        "INSERT INTO alarms VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        """INSERT INTO alarms (source_id, kind, message, opened_at) VALUES ($1, $2, $3, $4)
+           ON CONFLICT DO NOTHING""",
         source_id,
         kind,
         message,

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import xxhash
 
@@ -41,6 +42,49 @@ class Receipt:
     url_hash: bytes | None = None  # of a page's entry, when the page was asked for
     # A refusal needs no reading, and takes nothing's place as the current reply.
     refusal: tuple[Outcome, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CurrentFetch:
+    """A part's latest reply, without its body."""
+
+    id: int
+    source_id: int
+    part: str
+    raw_hash: bytes
+    last_seen_at: datetime
+    etag: str | None
+    last_modified: str | None
+    moved_to: str | None
+    outcome: str | None
+    error: str | None
+    parser_hash: int | None
+    items: int
+    rejects: Sequence[str]
+    unlisted_rejects: int
+    has_profiles: bool | None
+
+
+class Repeat(NamedTuple):
+    """A stored reply that came again."""
+
+    fetch_id: int
+    seen_at: datetime
+    etag: str | None
+    last_modified: str | None
+    moved_to: str | None
+
+
+class ReadMark(NamedTuple):
+    """What reading a fetch gave."""
+
+    fetch_id: int
+    parser_hash: int | None
+    outcome: Outcome
+    error: str | None
+    items: int = 0
+    rejects: Sequence[str] = ()
+    unlisted_rejects: int = 0
 
 
 def raw_hash(body: bytes) -> bytes:
@@ -99,21 +143,18 @@ async def insert_fetches(
     return [row["id"] for row in rows]
 
 
-async def current_fetches(conn: Connection, source_ids: Sequence[int]) -> list[Row]:
-    """Each part's latest reply."""
-    return await conn.fetch(
+async def current_fetches(conn: Connection, source_ids: Sequence[int]) -> list[CurrentFetch]:
+    rows = await conn.fetch(
         """SELECT id, source_id, part, raw_hash, last_seen_at, etag, last_modified, moved_to,
-                  outcome, error, reader, items, rejects,
+                  outcome, error, reader AS parser_hash, items, rejects, unlisted_rejects,
                   (SELECT true FROM readings WHERE fetch_id = f.id LIMIT 1) AS has_profiles
            FROM fetches f WHERE source_id = ANY($1) AND is_current""",
         source_ids,
     )
+    return [CurrentFetch(**row) for row in rows]
 
 
-async def confirm_fetches(
-    conn: Connection, seen: Sequence[tuple[int, datetime, str | None, str | None, str | None]]
-) -> None:
-    """The same reply came again: (fetch id, when, etag, last modified, moved to)."""
+async def confirm_fetches(conn: Connection, seen: Sequence[Repeat]) -> None:
     await conn.executemany(
         """UPDATE fetches SET last_seen_at = greatest(last_seen_at, $2), etag = $3,
                               last_modified = $4, moved_to = $5
@@ -127,19 +168,15 @@ async def retire_fetches(conn: Connection, ids: Sequence[int]) -> None:
     await conn.execute("UPDATE fetches SET is_current = false WHERE id = ANY($1)", ids)
 
 
-async def mark_read(
-    conn: Connection, rows: Sequence[tuple[int, str, str | None, int | None, int, Sequence[str]]]
-) -> None:
-    """What reading gave: (fetch id, outcome, error, reader, items, rejects).
-
-    A past reply stays as good as it once was: retention would spare it for ever as drifted.
-    """
+async def mark_read(conn: Connection, marks: Sequence[ReadMark]) -> None:
+    """A past reply stays as good as it once was: retention would spare it for ever as drifted."""
     await conn.executemany(
-        """UPDATE fetches SET outcome = $2, error = $3, reader = $4, items = $5, rejects = $6
-           WHERE id = $1 AND (outcome, error, reader, items, rejects)
-                             IS DISTINCT FROM ($2, $3, $4, $5, $6)
+        """UPDATE fetches SET reader = $2, outcome = $3, error = $4, items = $5, rejects = $6,
+                              unlisted_rejects = $7
+           WHERE id = $1 AND (reader, outcome, error, items, rejects, unlisted_rejects)
+                             IS DISTINCT FROM ($2, $3, $4, $5, $6, $7)
              AND (is_current OR $5 >= items)""",
-        rows,
+        marks,
     )
 
 
@@ -202,7 +239,8 @@ async def list_fetches(
     rows = await conn.fetch(
         """SELECT f.id, s.name AS source, f.entry_id AS entry, f.part, f.url, f.status,
                   f.content_type, f.fetched_at, f.last_seen_at, f.raw_hash, p.size,
-                  f.outcome, f.error, f.items, f.rejects
+                  f.outcome, f.error, f.items, array_remove(f.rejects, '') AS rejects,
+                  cardinality(f.rejects) + f.unlisted_rejects AS rejected
            FROM fetches f JOIN payloads p USING (raw_hash) LEFT JOIN sources s ON s.id = f.source_id
            WHERE ($1::int IS NULL OR f.source_id = $1) AND ($2::text IS NULL OR f.outcome = $2)
            ORDER BY f.id DESC LIMIT $3""",

@@ -132,7 +132,8 @@ async def keys_of(conn: Connection, ids: Collection[int]) -> dict[int, list[int]
 async def resemblances(conn: Connection, ids: Collection[int]) -> list[Resemblance]:
     """Those between these entries."""
     rows = await conn.fetch(
-        """SELECT r.* FROM unnest($1::bigint[]) AS given (id),
+        """SELECT shorter_id, longer_id, kind, share, is_variant
+           FROM unnest($1::bigint[]) AS given (id),
            LATERAL (SELECT * FROM resemblances WHERE shorter_id = given.id OFFSET 0) r""",
         list(ids),
     )

@@ -7,11 +7,11 @@ from datetime import datetime
 from devtrends.model import Mention
 from devtrends.store.postgres.database import Connection, Row
 
-Key = tuple[int, int]  # a source's id, and a hash within that source
+SourceKey = tuple[int, int]  # a source's id, and a hash within that source
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Version:
+class MentionVersion:
     """A mention as it is to be written."""
 
     id: int
@@ -29,10 +29,10 @@ class Version:
     pages: str
 
 
-async def look_up_keys(conn: Connection, keys: Collection[Key]) -> list[Row]:
+async def look_up_keys(conn: Connection, keys: Collection[SourceKey]) -> list[Row]:
     """A row with a `mention_id` but no `item_hash` is a tombstone."""
     return await conn.fetch(
-        """SELECT k.*, m.item_hash, m.fetch_id, m.first_seen_at
+        """SELECT k.source_id, k.key, k.mention_id, m.item_hash, m.fetch_id, m.first_seen_at
            FROM unnest($1::int[], $2::bigint[]) AS wanted (source_id, key)
            CROSS JOIN LATERAL (SELECT * FROM item_keys k
                                WHERE (k.source_id, k.key) = (wanted.source_id, wanted.key)
@@ -43,7 +43,9 @@ async def look_up_keys(conn: Connection, keys: Collection[Key]) -> list[Row]:
     )
 
 
-async def load_mentions(conn: Connection, ids: Sequence[int], links: Collection[Key]) -> list[Row]:
+async def load_mentions(
+    conn: Connection, ids: Sequence[int], links: Collection[SourceKey]
+) -> list[Row]:
     """These mentions, and their sources' others with these links."""
     return await conn.fetch(
         """WITH found AS (
@@ -73,7 +75,7 @@ async def new_mention_ids(conn: Connection, count: int) -> list[int]:
 
 
 async def write_mentions(
-    conn: Connection, versions: Sequence[Version], entry_ids: Mapping[bytes, int]
+    conn: Connection, versions: Sequence[MentionVersion], entry_ids: Mapping[bytes, int]
 ) -> None:
     # An unchanged text keeps its stored form, which spares compressing and writing it again.
     # So does one that has vanished: that is a source's drift far more often than an author's edit.
@@ -122,7 +124,7 @@ async def write_mentions(
     )
 
 
-async def write_keys(conn: Connection, keys: Mapping[Key, int | None]) -> None:
+async def write_keys(conn: Connection, keys: Mapping[SourceKey, int | None]) -> None:
     await conn.execute(
         """INSERT INTO item_keys SELECT * FROM unnest($1::int[], $2::bigint[], $3::bigint[])
            ON CONFLICT (source_id, key) DO UPDATE SET mention_id = excluded.mention_id""",

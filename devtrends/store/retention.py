@@ -8,7 +8,7 @@ BATCH = 200
 
 # Unread and drifted payloads are what a replay needs. A page that is unread has no outcome either.
 _MAY_GO = """outcome IS NOT NULL AND outcome <> 'drift'
-             AND cardinality(rejects) <= 0.3 * (items + cardinality(rejects))"""
+             AND 0.7 * (cardinality(rejects) + unlisted_rejects) <= 0.3 * items"""
 
 
 async def prune_old_fetches(conn: Connection, before: datetime, *, pages: bool) -> int:

@@ -10,7 +10,7 @@ from devtrends.store.postgres.database import Connection, Row
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class SourceRow:
     """What the configuration says about a source."""
 
     name: str
@@ -24,9 +24,9 @@ class Listing:
     keep: timedelta | None
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Standing:
-    """A source's state after a poll."""
+@dataclass(frozen=True, kw_only=True)
+class PollState:
+    """A source's state after a poll, in the order of `save_poll_states`' parameters."""
 
     id: int
     settings_hash: int
@@ -41,25 +41,42 @@ class Standing:
     cursor: Mapping[str, Json] | None  # one that came with an unchanged reply
 
 
-async def sync_sources(conn: Connection, listings: Sequence[Listing]) -> dict[str, int]:
+@dataclass(frozen=True, slots=True)
+class StoredSource:
+    """What the database knows of a source before a poll."""
+
+    id: int
+    settings_hash: int
+    outcome: str | None
+    error: str | None
+    failures: int
+    failing_since: datetime | None
+    succeeded_at: datetime | None
+    next_due_at: datetime
+    cursor: Mapping[str, Json]
+    history: Mapping[str, Json]
+    alarms: Sequence[str]  # the kinds that are open
+
+
+async def sync_sources(conn: Connection, configured: Sequence[SourceRow]) -> dict[str, int]:
     """Make the rows match the configuration, and return each configured source's id."""
     rows = await conn.fetch(
         """SELECT name, type, address, site, identity, settings_hash, is_private, is_active,
                   keep, is_configured, id
            FROM sources ORDER BY polled_at NULLS FIRST"""
     )
-    names = {listing.name for listing in listings}
+    names = {source.name for source in configured}
     stored = {row["name"]: row for row in rows}
     gone = {row["identity"]: row["id"] for row in rows if row["name"] not in names}
     await conn.executemany(
         "UPDATE sources SET name = $2 WHERE id = $1",
         [
-            (gone.pop(listing.identity), listing.name)
-            for listing in listings
-            if listing.name not in stored and listing.identity in gone
+            (gone.pop(source.identity), source.name)
+            for source in configured
+            if source.name not in stored and source.identity in gone
         ],
     )
-    wanted = ((*astuple(listing), True) for listing in listings)
+    wanted = ((*astuple(source), True) for source in configured)
     await conn.executemany(
         """INSERT INTO sources AS s (name, type, address, site, identity, settings_hash,
                                      is_private, is_active, keep, is_configured)
@@ -115,8 +132,8 @@ async def due_sources(conn: Connection, now: datetime) -> list[int]:
     return [row["id"] for row in rows]
 
 
-async def source_states(conn: Connection, ids: Sequence[int]) -> list[Row]:
-    return await conn.fetch(
+async def source_states(conn: Connection, ids: Sequence[int]) -> list[StoredSource]:
+    rows = await conn.fetch(
         """SELECT s.id, settings_hash, outcome, error, failures, failing_since, succeeded_at,
                   next_due_at, cursor, history,
                   ARRAY(SELECT kind FROM alarms a WHERE coalesce(a.source_id, 0) = s.id) AS alarms
@@ -124,6 +141,7 @@ async def source_states(conn: Connection, ids: Sequence[int]) -> list[Row]:
            ORDER BY place""",
         ids,
     )
+    return [StoredSource(**row) for row in rows]
 
 
 async def defer_sources(conn: Connection, reasons: Mapping[int, str]) -> list[Row]:
@@ -138,10 +156,11 @@ async def defer_sources(conn: Connection, reasons: Mapping[int, str]) -> list[Ro
     )
 
 
-async def save_standings(conn: Connection, standings: Sequence[Standing]) -> None:
+async def save_poll_states(conn: Connection, states: Sequence[PollState]) -> None:
     await conn.executemany(
         """WITH counted AS (
-               INSERT INTO poll_counts VALUES ($7::timestamptz::date, $1, $3, 1)
+               INSERT INTO poll_counts (day, source_id, outcome, polls)
+               VALUES ($7::timestamptz::date, $1, $3, 1)
                ON CONFLICT (day, source_id, outcome) DO UPDATE SET polls = poll_counts.polls + 1)
            UPDATE sources SET
                outcome = $3, error = $4, failures = $5, failing_since = $6, polled_at = $7,
@@ -150,22 +169,7 @@ async def save_standings(conn: Connection, standings: Sequence[Standing]) -> Non
                next_due_at = CASE settings_hash WHEN $2 THEN $8 ELSE next_due_at END,
                not_before = $9, history = $10, cursor = coalesce($11, cursor)
            WHERE id = $1""",
-        [
-            (
-                s.id,
-                s.settings_hash,
-                s.outcome,
-                s.error,
-                s.failures,
-                s.failing_since,
-                s.polled_at,
-                s.next_due_at,
-                s.not_before,
-                s.history,
-                s.cursor,
-            )
-            for s in standings
-        ],
+        [tuple(vars(state).values()) for state in states],
     )
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from devtrends.pipeline.assembly import open_pipeline
-from devtrends.pipeline.ingest import intake, normalizer
+from devtrends.pipeline.ingest import batch, intake
 from devtrends.pipeline.stories import settle
 from devtrends.store.postgres.database import DaemonRunning, DatabaseAway
 from tests.samples import page, post, rss
@@ -18,7 +18,7 @@ def crash_on(monkeypatch, is_deadly):
     def parse(runtime, jobs):
         if any(is_deadly(fetch.payload) for fetch, _ in jobs):
             raise DatabaseAway("killed")
-        return normalizer.parse(runtime, jobs)
+        return batch.parse(runtime, jobs)
 
     monkeypatch.setattr(intake, "parse", parse)
 
@@ -109,7 +109,7 @@ async def test_a_backlog_pauses_fetching(rig, web, monkeypatch):
 
     def parse(runtime, jobs):
         fetched_by_then.append(len(web.log))
-        return normalizer.parse(runtime, jobs)
+        return batch.parse(runtime, jobs)
 
     monkeypatch.setattr(intake, "parse", parse)
     sources = {f"s{n}": web.serve(f"/{n}", rss(post(n))) for n in range(8)}

@@ -21,7 +21,7 @@ from devtrends.sources.base import Walled
 from devtrends.sources.verdict import Part, verdict
 from devtrends.store import alarms, fetches, snapshots, sources
 from devtrends.store.postgres.database import Connection
-from devtrends.store.sources import Standing
+from devtrends.store.sources import PollState
 
 log = structlog.get_logger()
 
@@ -32,7 +32,7 @@ _UNAVAILABLE = frozenset((Outcome.TRANSIENT, Outcome.BLOCKED, Outcome.ABSENT, Ou
 @dataclass(frozen=True, slots=True)
 class Conclusion:
     report: Report
-    standing: Standing
+    polled: PollState
     raised: dict[str, str]  # by kind, its message
     recovered: set[str]
     forgotten: set[str]  # closed without a word: they have become normal
@@ -44,13 +44,13 @@ async def conclude(
     async with runtime.db.transaction() as conn:
         await outage.review(conn)
         conclusions = [_judge(runtime, outage, report) for report in reports]
-        await sources.save_standings(conn, [c.standing for c in conclusions])
+        await sources.save_poll_states(conn, [c.polled for c in conclusions])
         if confirmed := [seen for report in reports for seen in report.confirmed]:
             await fetches.confirm_fetches(conn, confirmed)
         if retired := [fetch_id for report in reports for fetch_id in _retired(report)]:
             await fetches.retire_fetches(conn, retired)
         for conclusion in conclusions:
-            await _sound(conn, alerts, conclusion)
+            await _write_alarms(conn, alerts, conclusion)
     if profiles := [seen for report in reports for seen in _confirmed_profiles(report)]:
         async with runtime.db.write() as conn:
             await snapshots.confirm_snapshots(conn, profiles)
@@ -59,8 +59,8 @@ async def conclude(
 
 
 def _confirmed_profiles(report: Report) -> list[tuple[int, datetime]]:
-    ids = {row["id"] for row in report.current.values() if row["has_profiles"]}
-    return [(fetch_id, at) for fetch_id, at, *_ in report.confirmed if fetch_id in ids]
+    ids = {row.id for row in report.current.values() if row.has_profiles}
+    return [(seen.fetch_id, seen.seen_at) for seen in report.confirmed if seen.fetch_id in ids]
 
 
 def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
@@ -69,7 +69,7 @@ def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
     failure = report.failure or next(
         (f for f in report.missed.values() if f.outcome is outcome), None
     )
-    failures, failing_since = state["failures"], state["failing_since"]
+    failures, failing_since = state.failures, state.failing_since
     if outcome not in _UNAVAILABLE and outcome is not Outcome.DEFERRED:
         failures, failing_since = 0, None
     elif outcome in _UNAVAILABLE and not isinstance(failure, Paused):
@@ -82,11 +82,11 @@ def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
     due = _due(report, outcome, failure, failures, now)
     if is_ours:
         # These must not pile up, or the first blip afterwards would pass for an incident.
-        failures = min(failures, state["failures"] or 1)
-        due = now + (_patience(report) if state["failures"] else health.MINUTE)
-    standing = Standing(
-        id=report.member.id,
-        settings_hash=state["settings_hash"],
+        failures = min(failures, state.failures or 1)
+        due = now + (_outage_interval(report) if state.failures else health.MINUTE)
+    polled = PollState(
+        id=report.configured.id,
+        settings_hash=state.settings_hash,
         outcome=outcome,
         error=error and runtime.message(error),
         failures=failures,
@@ -97,29 +97,29 @@ def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
         history=vars(report.history),
         cursor=report.cursor,
     )
-    raised, recovered = ({}, set()) if is_ours else _alarms(report, standing, failure)
-    return Conclusion(report, standing, raised, recovered - forgotten, forgotten)
+    raised, recovered = ({}, set()) if is_ours else _alarms(report, polled, failure)
+    return Conclusion(report, polled, raised, recovered - forgotten, forgotten)
 
 
-def _patience(report: Report) -> timedelta:
-    """While our network is down, somebody has to keep looking."""
-    return max(health.MINUTE, min(report.member.interval, 10 * health.MINUTE))
+def _outage_interval(report: Report) -> timedelta:
+    """While our network is down, polls go on at this pace, to notice when it is back."""
+    return max(health.MINUTE, min(report.configured.interval, 10 * health.MINUTE))
 
 
 def _verdict(report: Report) -> tuple[Outcome, str | None]:
     missed = [Part.missed(name, failure) for name, failure in report.missed.items()]
     outcome, error = verdict(report.parts + missed, report.failure)
-    is_unproven = report.member.source.is_incremental and not any(p.items for p in report.parts)
-    if outcome in GOOD and is_unproven and Outcome.DRIFT in report.state["alarms"]:
-        was_drift = report.state["outcome"] == Outcome.DRIFT
-        return Outcome.DRIFT, report.state["error"] if was_drift else "nothing new since it drifted"
-    if outcome is Outcome.UNCHANGED and not report.member.source.refetch:
+    is_unproven = report.configured.source.is_incremental and not any(p.items for p in report.parts)
+    if outcome in GOOD and is_unproven and Outcome.DRIFT in report.state.alarms:
+        was_drift = report.state.outcome == Outcome.DRIFT
+        return Outcome.DRIFT, report.state.error if was_drift else "nothing new since it drifted"
+    if outcome is Outcome.UNCHANGED and not report.configured.source.refetch:
         return outcome, error or report.doubt
     return outcome, error
 
 
 def _remember(report: Report, outcome: Outcome, now: datetime) -> None:
-    history, readings = report.history, report.readings
+    history, results = report.history, report.results
     if report.failure is None:
         # Some services say that an account is gone in a reply that only the normalizer reads.
         unread = {part.name: Failure(part.outcome, part.error or "") for part in report.parts}
@@ -128,16 +128,16 @@ def _remember(report: Report, outcome: Outcome, now: datetime) -> None:
             for name, failure in {**unread, **report.missed}.items()
             if failure.outcome is Outcome.ABSENT
         }
-    if any(reading.new for reading in readings):
+    if any(result.new for result in results):
         history.note_arrival(now)
     if outcome not in GOOD:
         return
-    counts = sum((reading.fields for reading in readings), Counter[str]())
-    history.note_fields(counts, sum(reading.part.items for reading in readings), now)
-    if not report.member.source.is_incremental and not report.missed:
+    counts = sum((result.fields for result in results), Counter[str]())
+    history.note_fields(counts, sum(result.part.items for result in results), now)
+    if not report.configured.source.is_incremental and not report.missed:
         history.note_list(sum(part.items for part in report.parts))
-    if readings:
-        history.skip_hours = sorted(readings[0].skip_hours)
+    if results:
+        history.skip_hours = sorted(results[0].skip_hours)
 
 
 def _rest(report: Report, part: str, failure: Failure, now: datetime) -> tuple[float, str]:
@@ -145,7 +145,7 @@ def _rest(report: Report, part: str, failure: Failure, now: datetime) -> tuple[f
     earlier = report.history.resting.get(part)
     if earlier and failure.payload is None and earlier[0] > now.timestamp():
         return earlier
-    was_good = part in report.current and report.current[part]["outcome"] == Outcome.OK
+    was_good = part in report.current and report.current[part].outcome == Outcome.OK
     has_just_gone = was_good and earlier is None
     return (now + (HOUR / 2 if has_just_gone else DAY - HOUR)).timestamp(), str(failure)
 
@@ -153,27 +153,29 @@ def _rest(report: Report, part: str, failure: Failure, now: datetime) -> tuple[f
 def _due(
     report: Report, outcome: Outcome, failure: Failure | None, failures: int, now: datetime
 ) -> datetime:
-    member, history = report.member, report.history
+    configured, history = report.configured, report.history
     if isinstance(failure, Paused) and outcome is Outcome.BLOCKED:
         return failure.retry_at or now
     if outcome is Outcome.DEFERRED:
         # With nothing fetched it keeps its place in line.
         has_had_turn = report.parts or isinstance(failure, TooDear)
-        return now + member.interval if has_had_turn else report.state["next_due_at"]
+        return now + configured.interval if has_had_turn else report.state.next_due_at
     if outcome in _UNAVAILABLE:
         if outcome is Outcome.ABSENT:
             is_gone = bool(failure and failure.payload and failure.payload.status == 410)
-            is_first = report.state["outcome"] != Outcome.ABSENT and report.state["succeeded_at"]
+            is_first = report.state.outcome != Outcome.ABSENT and report.state.succeeded_at
             soon = bool(is_first) and not is_gone
         else:
             soon = bool(failure and failure.retry_at)
-        rest = health.rest_after_failure(outcome, failures, member.interval, may_return_soon=soon)
+        rest = health.rest_after_failure(
+            outcome, failures, configured.interval, may_return_soon=soon
+        )
         # One account's trouble must not slow the others, but a block is meant for them all.
         is_partial = outcome is not Outcome.BLOCKED and any(part.items for part in report.parts)
-        return now + (min(rest, member.interval) if is_partial and not report.failure else rest)
-    may_slow = member.source.type == "feed" and member.source.interval is None
+        return now + (min(rest, configured.interval) if is_partial and not report.failure else rest)
+    may_slow = configured.source.slows_when_quiet and configured.source.interval is None
     rest = health.rest_after_good(
-        member.interval,
+        configured.interval,
         now,
         quiet_for=history.quiet_for(now) if may_slow else timedelta(),
         skip_hours=history.skip_hours,
@@ -182,11 +184,11 @@ def _due(
 
 
 def _alarms(
-    report: Report, standing: Standing, failure: Failure | None
+    report: Report, polled: PollState, failure: Failure | None
 ) -> tuple[dict[str, str], set[str]]:
     """Those to raise, and those that are over."""
-    outcome, now, error = standing.outcome, standing.polled_at, standing.error or ""
-    already: set[str] = set(report.state["alarms"])
+    outcome, now, error = polled.outcome, polled.polled_at, polled.error or ""
+    already: set[str] = set(report.state.alarms)
     if outcome in GOOD:
         quiet = report.history.quiet_drift(now)
         return {k: v for k, v in quiet.items() if k not in already}, already - quiet.keys()
@@ -196,10 +198,10 @@ def _alarms(
         return {}, set()
     is_incident = health.is_incident(
         outcome,
-        standing.failures,
-        now - (standing.failing_since or now),
+        polled.failures,
+        now - (polled.failing_since or now),
         is_wall=isinstance(failure, Walled),
-        has_worked=report.state["succeeded_at"] is not None,
+        has_worked=report.state.succeeded_at is not None,
     )
     return {outcome.value: error} if is_incident else {}, set()
 
@@ -209,11 +211,11 @@ def _retired(report: Report) -> list[int]:
     if report.failure is not None:
         return []
     names = {part.name for part in report.parts} | report.missed.keys()
-    return [row["id"] for name, row in report.current.items() if name not in names]
+    return [row.id for name, row in report.current.items() if name not in names]
 
 
-async def _sound(conn: Connection, alerts: Alerts, conclusion: Conclusion) -> None:
-    source_id = conclusion.standing.id
+async def _write_alarms(conn: Connection, alerts: Alerts, conclusion: Conclusion) -> None:
+    source_id = conclusion.polled.id
     for kind in conclusion.forgotten:
         await alarms.close_alarm(conn, source_id, kind)
     for kind in sorted(conclusion.recovered):
@@ -223,8 +225,8 @@ async def _sound(conn: Connection, alerts: Alerts, conclusion: Conclusion) -> No
 
 
 def _log(runtime: Runtime, outage: Outage, conclusion: Conclusion) -> None:
-    report, standing = conclusion.report, conclusion.standing
-    source, outcome = report.member.source, standing.outcome
+    report, polled = conclusion.report, conclusion.polled
+    source, outcome = report.configured.source, polled.outcome
     runtime.tally.polls[outcome] += 1
     runtime.vitals.polls.labels(source.type, outcome).inc()
     runtime.vitals.stage_seconds.labels("fetch").observe(report.seconds)
@@ -240,10 +242,10 @@ def _log(runtime: Runtime, outage: Outage, conclusion: Conclusion) -> None:
         "polled",
         source=source.name,
         outcome=outcome.value,
-        error=standing.error,
+        error=polled.error,
         items=sum(part.items for part in report.parts),
-        new=sum(reading.new for reading in report.readings),
-        rejects=sum(len(part.rejects) for part in report.parts) or None,
+        new=sum(result.new for result in report.results),
+        rejects=sum(part.rejected for part in report.parts) or None,
         seconds=round(report.seconds, 3),
-        next_due_at=standing.next_due_at,
+        next_due_at=polled.next_due_at,
     )

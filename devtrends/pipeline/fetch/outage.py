@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from devtrends.net.addresses import origin
 from devtrends.net.http import Unreachable
 from devtrends.pipeline.notify.alarms import Alerts
-from devtrends.pipeline.roster import Member
+from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store.postgres.database import Connection
 from devtrends.store.sources import hasten_transient
@@ -29,8 +29,8 @@ class Outage:
         self._unreached.clear()
         self._is_back = self.is_on
 
-    def note_unreached(self, member: Member, failure: Unreachable) -> None:
-        self._unreached[member.id] = origin(member.source.address), failure
+    def note_unreached(self, configured: ConfiguredSource, failure: Unreachable) -> None:
+        self._unreached[configured.id] = origin(configured.source.address), failure
 
     def explains(self, failure: Exception) -> bool:
         """Whether this failure may well be ours rather than the server's."""

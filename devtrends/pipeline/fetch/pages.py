@@ -1,7 +1,6 @@
 """Fetches entries' pages, with what polling leaves over of the pool, the hosts and the budget."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from datetime import datetime, timedelta
 from weakref import WeakValueDictionary
 
@@ -50,7 +49,7 @@ class Unsafe(Failure):
         super().__init__(Outcome.FAILED, "the link may unsubscribe somebody")
 
 
-class Pages:
+class PageFetcher:
     def __init__(
         self,
         runtime: Runtime,
@@ -60,13 +59,10 @@ class Pages:
         guard: BudgetGuard,
         intake: Intake,
         outage: Outage,
-        must_yield: Callable[[], bool],
-        after_refusal: Callable[[], Awaitable[None]],
         retries_only: bool = False,
     ) -> None:
         self._runtime, self._tasks, self._http, self._guard = runtime, tasks, http, guard
         self._intake, self._outage = intake, outage
-        self._must_yield, self._after_refusal = must_yield, after_refusal
         self._retries_only = retries_only
         self._robots = Robots(self._send, runtime.clock)
         self._slots = asyncio.Semaphore(max(1, runtime.config.fetch.concurrency // 2))
@@ -84,7 +80,14 @@ class Pages:
     def _is_held(self) -> bool:
         """Held pages stay due and untouched; a later tick comes back for them."""
         now, until = self._runtime.clock.now(), self._resting_until
-        return self._must_yield() or bool(until and now < until <= now + _SHORT_WAIT)
+        brakes = self._runtime.brakes
+        return (
+            brakes.is_stopping
+            or brakes.is_disk_low
+            or self._outage.is_on
+            or self._runtime.config.extract.budget in brakes.starved
+            or bool(until and now < until <= now + _SHORT_WAIT)
+        )
 
     async def _claim(self) -> None:
         room = _MAX_CLAIMED - len(self.in_flight)
@@ -116,8 +119,8 @@ class Pages:
     async def _fetch(self, entry: Row) -> None:
         from devtrends.text.newsletter import may_unsubscribe  # slow to load
 
-        member = self._runtime.roster.get(entry["source_id"])
-        proxy = member.source.proxy if member else None
+        configured = self._runtime.roster.get(entry["source_id"])
+        proxy = configured.source.proxy if configured else None
 
         async def check(url: str) -> None:
             if may_unsubscribe(url):
@@ -138,15 +141,15 @@ class Pages:
         except Failure as failure:
             if failure.payload is None or self._can_wait(entry, failure):
                 await self._fail(entry, failure)
-                await self._after_refusal()
+                self._runtime.signals.page_refused.send()
                 return
             payload = failure.payload
         else:
             payload = reply.payload()
         fetch = self._intake.fetch_of(payload, entry_id=entry["id"])
         stored = self._intake.submit(Receipt(fetch=fetch, url_hash=entry["url_hash"]), None)
-        if (reading := await asyncio.shield(stored)) and reading.page:
-            self._count(entry, reading.page.status, reading.page.error)
+        if (result := await asyncio.shield(stored)) and result.page:
+            self._count(entry, result.page.status, result.page.error)
 
     async def _send(self, request: Request) -> Reply:
         """One paid attempt. Trying again is the hourly retry's business."""
@@ -200,8 +203,8 @@ class Pages:
         status = ExtractionStatus.SKIPPED if is_final else ExtractionStatus.FAILED
         async with runtime.db.write() as conn:
             if await entries.close_page(conn, entry["id"], entry["url_hash"], now):
-                result = PageResult(entry_id=entry["id"], at=now, status=status, error=error)
-                await entries.refresh_entries(conn, await entries.write_pages(conn, [result]))
+                page = PageResult(entry_id=entry["id"], at=now, status=status, error=error)
+                await entries.refresh_entries(conn, await entries.write_pages(conn, [page]))
         self._count(entry, status, error)
 
     def _count(self, entry: Row, status: str, error: str | None) -> None:

@@ -48,7 +48,7 @@ class Item:
 
 
 @dataclass(frozen=True, slots=True)
-class Likeness:
+class Appearance:
     """What is compared when ids are no help."""
 
     link_hash: int
@@ -58,7 +58,7 @@ class Likeness:
     content_hash: int
 
     @classmethod
-    def of(cls, item: Item) -> "Likeness":
+    def of(cls, item: Item) -> "Appearance":
         m = item.mention
         return cls(item.link_hash, m.url, line(m.title), moment(m.published_at), item.content_hash)
 
@@ -100,24 +100,24 @@ class Lookalikes:
     """One source's stored mentions, by what they look like."""
 
     def __init__(self) -> None:
-        self._likeness: dict[int, Likeness] = {}
+        self._appearances: dict[int, Appearance] = {}
         self._by_sign: defaultdict[object, dict[int, None]] = defaultdict(dict)
         # How many mentions of each page, and of each exact link, have each title or content.
         self._variety: defaultdict[object, dict[object, int]] = defaultdict(dict)
 
-    def remember(self, mention_id: int, likeness: Likeness) -> None:
-        if old := self._likeness.get(mention_id):
+    def remember(self, mention_id: int, appearance: Appearance) -> None:
+        if old := self._appearances.get(mention_id):
             for sign in old.signs():
                 self._by_sign[sign].pop(mention_id, None)
             self._count(old, -1)
-        self._likeness[mention_id] = likeness
-        for sign in likeness.signs():
+        self._appearances[mention_id] = appearance
+        for sign in appearance.signs():
             self._by_sign[sign][mention_id] = None
-        self._count(likeness, 1)
+        self._count(appearance, 1)
 
     def find(self, item: Item, key: int, claimed: set[int]) -> int | None:
         """The mention that this item is under a new id, if no other item has claimed it."""
-        signs = Likeness.of(item).signs(
+        signs = Appearance.of(item).signs(
             has_unique_id=key == item.keys[0], has_id=bool(item.mention.key)
         )
         for sign in signs:
@@ -131,9 +131,9 @@ class Lookalikes:
 
     def is_stranger(self, item: Item, mention_id: int) -> bool:
         """Whether an item is no edit of the mention whose id it has: it keeps nothing of it."""
-        if (old := self._likeness.get(mention_id)) is None:
+        if (old := self._appearances.get(mention_id)) is None:
             return False
-        new = Likeness.of(item)
+        new = Appearance.of(item)
         return (
             None not in (old.published_at, new.published_at)
             and old.published_at != new.published_at
@@ -157,11 +157,14 @@ class Lookalikes:
 
         return is_shared(("page", page)), is_shared(("link", mention.url))
 
-    def _count(self, likeness: Likeness, step: int) -> None:
-        if likeness.url is None:
+    def _count(self, appearance: Appearance, step: int) -> None:
+        if appearance.url is None:
             return
-        for link in (("page", likeness.url.partition("#")[0]), ("link", likeness.url)):
-            for aspect, value in (("title", likeness.title), ("content", likeness.content_hash)):
+        for link in (("page", appearance.url.partition("#")[0]), ("link", appearance.url)):
+            for aspect, value in (
+                ("title", appearance.title),
+                ("content", appearance.content_hash),
+            ):
                 counts = self._variety[link, aspect]
                 counts[value] = counts.get(value, 0) + step
                 if not counts[value]:

@@ -1,22 +1,23 @@
 """The road from a reply to the normalizer: commit the raw payload, then queue it."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 import structlog
 
 from devtrends.model import ExtractionStatus, Outcome, Payload
-from devtrends.pipeline.ingest.normalizer import Reading, commit, parse
+from devtrends.pipeline.ingest.batch import Job, commit, parse
+from devtrends.pipeline.ingest.normalizer import ParseResult
 from devtrends.pipeline.notify.alarms import Alerts
-from devtrends.pipeline.roster import Member
+from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories import settle
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.verdict import Part
 from devtrends.store import entries, fetches
 from devtrends.store.entries import PageResult
-from devtrends.store.fetches import Fetch, Receipt
+from devtrends.store.fetches import Fetch, ReadMark, Receipt
 from devtrends.store.postgres.database import DatabaseAway
 from devtrends.text.html.markup import clean
 
@@ -24,11 +25,9 @@ log = structlog.get_logger()
 
 BACKLOG_BYTES = 3_000_000
 BATCH_BYTES = 1_000_000
-# An innocent payload is alone for milliseconds, so chance does not kill it this often.
+# A harmless payload is read in milliseconds, so no unrelated crash hits it this often.
 MAX_CRASHES = 5
 _OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
-
-Job = tuple[Fetch, Member | None]  # a page has no member
 
 
 def weight(fetch: Fetch) -> int:
@@ -36,15 +35,12 @@ def weight(fetch: Fetch) -> int:
 
 
 class Intake:
-    def __init__(
-        self, runtime: Runtime, tasks: Tasks, alerts: Alerts, on_change: Callable[[], None]
-    ) -> None:
-        self._runtime, self._tasks = runtime, tasks
-        self._alerts, self._on_change = alerts, on_change
+    def __init__(self, runtime: Runtime, tasks: Tasks, alerts: Alerts) -> None:
+        self._runtime, self._tasks, self._alerts = runtime, tasks, alerts
         self._archive: Batcher[Receipt, Fetch | None] = Batcher(
             tasks, self._store, weigh=lambda receipt: weight(receipt.fetch), limit=BATCH_BYTES
         )
-        self._queue: Batcher[Job, Reading] = Batcher(
+        self._queue: Batcher[Job, ParseResult] = Batcher(
             tasks, self._read, weigh=lambda job: weight(job[0]), limit=BATCH_BYTES
         )
         self._backlog = self._unannounced = 0
@@ -53,11 +49,15 @@ class Intake:
         runtime.vitals.queue_bytes.set_function(lambda: self._backlog)
 
     def fetch_of(
-        self, payload: Payload, *, member: Member | None = None, entry_id: int | None = None
+        self,
+        payload: Payload,
+        *,
+        configured: ConfiguredSource | None = None,
+        entry_id: int | None = None,
     ) -> Fetch:
         """A reply that has just come, made fit to store."""
         secrets, now = self._runtime.secrets, self._runtime.clock.now()
-        body = secrets.scrub(payload.body, member.source.name if member else "")
+        body = secrets.scrub(payload.body, configured.source.name if configured else "")
         return Fetch(
             payload=replace(
                 payload,
@@ -69,7 +69,7 @@ class Intake:
             raw_hash=fetches.raw_hash(body),
             fetched_at=now,
             last_seen_at=now,
-            source_id=member.id if member else None,
+            source_id=configured.id if configured else None,
             entry_id=entry_id,
         )
 
@@ -79,26 +79,32 @@ class Intake:
             self._has_room.clear()
             await self._has_room.wait()
 
-    def submit(self, receipt: Receipt, member: Member | None) -> asyncio.Future[Reading | None]:
-        """Store a payload and read it. None if it needs no reading."""
+    def submit(
+        self, receipt: Receipt, configured: ConfiguredSource | None
+    ) -> asyncio.Future[ParseResult | None]:
+        """Store a payload and read it. None if it need not be read."""
         self._backlog += weight(receipt.fetch)
-        return self._tasks.spawn(self._follow(receipt, member, self._archive.submit(receipt)))
+        return self._tasks.spawn(self._follow(receipt, configured, self._archive.submit(receipt)))
 
     async def recover(self, busy_sources: Collection[int], busy_entries: Collection[int]) -> None:
         """Read what a crash left unread, one at a time, so that poison is caught alone."""
         async with self._runtime.db.connect() as conn:
             unread = await fetches.unread_fetches(conn)
         for fetch_id, source_id, entry_id, crashes in unread:
-            member = self._runtime.roster.get(source_id)
-            if source_id in busy_sources or entry_id in busy_entries or not (member or entry_id):
+            configured = self._runtime.roster.get(source_id)
+            if (
+                source_id in busy_sources
+                or entry_id in busy_entries
+                or not (configured or entry_id)
+            ):
                 continue
             if crashes >= MAX_CRASHES and fetch_id not in self._runtime.suspects:
                 reason = f"set aside: the daemon stopped {crashes} times while reading it"
-                await self._set_aside(fetch_id, entry_id, member, reason)
+                await self._set_aside(fetch_id, entry_id, configured, reason)
             else:
-                await self._read_alone(fetch_id, member)
+                await self._read_alone(fetch_id, configured)
 
-    async def _read_alone(self, fetch_id: int, member: Member | None) -> None:
+    async def _read_alone(self, fetch_id: int, configured: ConfiguredSource | None) -> None:
         """A crash is counted beforehand, and once a process: losing the database is not one."""
         db, suspects = self._runtime.db, self._runtime.suspects
         async with db.connect() as conn:
@@ -106,19 +112,22 @@ class Intake:
                 suspects.add(fetch_id)
                 await fetches.count_crash(conn, fetch_id)
             loaded = await fetches.load_fetches(conn, [fetch_id])
-        await self._read([(fetch, member) for fetch in loaded])
+        await self._read([(fetch, configured) for fetch in loaded])
         async with db.connect() as conn:
             await fetches.forget_crashes(conn, fetch_id)
         suspects.discard(fetch_id)
 
     async def _follow(
-        self, receipt: Receipt, member: Member | None, stored: asyncio.Future[Fetch | None]
-    ) -> Reading | None:
+        self,
+        receipt: Receipt,
+        configured: ConfiguredSource | None,
+        stored: asyncio.Future[Fetch | None],
+    ) -> ParseResult | None:
         try:
             fetch = await stored
             if fetch is None or receipt.refusal:
                 return None
-            return await self._queue.submit((fetch, member))
+            return await self._queue.submit((fetch, configured))
         finally:
             self._backlog -= weight(receipt.fetch)
             # Not at the first free byte: fetching in bursts keeps the batches full.
@@ -127,7 +136,7 @@ class Intake:
             # While more is on its way, the next stages wait for a full batch, or the next tick.
             if self._unannounced >= (settle.BATCH if self._backlog else 1):
                 self._unannounced = 0
-                self._on_change()
+                self._runtime.signals.entries_changed.send()
 
     async def _store(self, receipts: list[Receipt]) -> list[Fetch | None]:
         runtime = self._runtime
@@ -150,21 +159,21 @@ class Intake:
         stored = {i: replace(receipts[i].fetch, id=id_) for i, id_ in zip(kept, ids, strict=True)}
         return [stored.get(index) for index in range(len(receipts))]
 
-    async def _read(self, jobs: list[Job]) -> list[Reading]:
+    async def _read(self, jobs: list[Job]) -> list[ParseResult]:
         try:
             return await self._read_together(jobs)
         except DatabaseAway:
             raise
         except Exception as error:
             if len(jobs) > 1:
-                return [reading for job in jobs for reading in await self._read([job])]
-            ((fetch, member),) = jobs
+                return [result for job in jobs for result in await self._read([job])]
+            ((fetch, configured),) = jobs
             log.exception("payload_crashed", payload=fetch.id)
             reason = self._runtime.message(f"set aside: it could not be stored: {error!r}")
-            await self._set_aside(fetch.id, fetch.entry_id, member, reason)
-            return [Reading(Part(fetch.payload.part, Outcome.FAILED, reason))]
+            await self._set_aside(fetch.id, fetch.entry_id, configured, reason)
+            return [ParseResult(Part(fetch.payload.part, Outcome.FAILED, reason))]
 
-    async def _read_together(self, jobs: list[Job]) -> list[Reading]:
+    async def _read_together(self, jobs: list[Job]) -> list[ParseResult]:
         runtime = self._runtime
         with runtime.vitals.stage("normalize"):
             parsed = await runtime.worker.run(parse, runtime, jobs)
@@ -172,19 +181,19 @@ class Intake:
                 await commit(conn, runtime, parsed)
                 for collapse in parsed.collapses:
                     await self._alerts.collapse(conn, collapse)
-        readings = [parsed.readings[fetch.id] for fetch, _ in jobs]
-        new, edited = sum(r.new for r in readings), sum(r.edited for r in readings)
+        results = [parsed.results[fetch.id] for fetch, _ in jobs]
+        new, edited = sum(r.new for r in results), sum(r.edited for r in results)
         runtime.tally.new_mentions += new
         runtime.vitals.mentions.labels("new").inc(new)
         runtime.vitals.mentions.labels("edited").inc(edited)
         self._unannounced += new + edited + parsed.pages_changed + len(parsed.collapses)
-        return readings
+        return results
 
     async def _set_aside(
-        self, fetch_id: int, entry_id: int | None, member: Member | None, reason: str
+        self, fetch_id: int, entry_id: int | None, configured: ConfiguredSource | None, reason: str
     ) -> None:
         """The payload stays, for the operator and for a later release."""
-        name = member.source.name if member else None
+        name = configured.source.name if configured else None
         log.error("payload_set_aside", payload=fetch_id, source=name, entry=entry_id, error=reason)
         async with self._runtime.db.write() as conn:
             if entry_id:
@@ -196,5 +205,5 @@ class Intake:
                     error=reason,
                 )
                 await entries.write_pages(conn, [page])
-            reader = member.reader if member else None
-            await fetches.mark_read(conn, [(fetch_id, Outcome.FAILED, reason, reader, 0, [])])
+            parser_hash = configured.parser_hash if configured else None
+            await fetches.mark_read(conn, [ReadMark(fetch_id, parser_hash, Outcome.FAILED, reason)])

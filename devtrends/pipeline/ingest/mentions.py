@@ -13,8 +13,8 @@ import xxhash
 from devtrends.model import Extent
 from devtrends.pipeline.ingest.identity import (
     NO_CONTENT,
+    Appearance,
     Item,
-    Likeness,
     Lookalikes,
     own_key,
     repeated_keys,
@@ -22,7 +22,7 @@ from devtrends.pipeline.ingest.identity import (
 from devtrends.pipeline.worker import Worker
 from devtrends.store import entries, mentions
 from devtrends.store.fetches import Fetch
-from devtrends.store.mentions import Key, Version
+from devtrends.store.mentions import MentionVersion, SourceKey
 from devtrends.store.postgres.database import Connection, Row
 from devtrends.text.storable import storable_mention
 from devtrends.text.teasers import is_whole
@@ -34,7 +34,7 @@ _ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class ItemList:
     """The items of one payload."""
 
     fetch: Fetch
@@ -44,12 +44,12 @@ class Document:
 
 
 @dataclass
-class Changes:
+class MentionCounts:
     new: Counter[int] = field(default_factory=Counter)  # mentions, by fetch id
     edited: Counter[int] = field(default_factory=Counter)
 
 
-async def ingest(conn: Connection, worker: Worker, documents: Sequence[Document]) -> Changes:
+async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
     """Call it inside `Database.write`."""
     keys = {(d.source_id, key) for d in documents for item in d.items for key in item.keys}
     plan = _Plan(await mentions.look_up_keys(conn, keys) if keys else [])
@@ -78,7 +78,7 @@ class _Draft:
     """A mention that is to be written."""
 
     id: int  # negative until a new one is numbered
-    document: Document
+    document: ItemList
     item: Item
     first_seen_at: datetime
     stored: Row | None
@@ -97,12 +97,12 @@ class _Plan:
     """Decides, without the database, what a batch of documents changes."""
 
     def __init__(self, key_rows: Sequence[Row]) -> None:
-        self.changes = Changes()
+        self.changes = MentionCounts()
         self.drafts: dict[int, _Draft] = {}
-        self.new_keys: dict[Key, int | None] = {}
+        self.new_keys: dict[SourceKey, int | None] = {}
         self.backdated: dict[int, datetime] = {}
         self.known_ids: list[int] = []
-        self.links: set[Key] = set()
+        self.links: set[SourceKey] = set()
         self.new_count = 0
         self._keys: defaultdict[int, dict[int, int | None]] = defaultdict(dict)
         self._seen: dict[int, _Seen] = {}
@@ -113,7 +113,7 @@ class _Plan:
             if item_hash is not None:
                 self._seen[mention_id] = _Seen(item_hash, fetch_id, first_seen_at)
 
-    def unsettled(self, documents: Sequence[Document]) -> list[Document]:
+    def unsettled(self, documents: Sequence[ItemList]) -> list[ItemList]:
         """The documents that may change something. Notes what `decide` needs loaded for them."""
         changing: set[int] = set()
         kept = []
@@ -134,12 +134,12 @@ class _Plan:
                 kept.append(document)
         return kept
 
-    def decide(self, documents: Sequence[Document], stored: Sequence[Row]) -> None:
+    def decide(self, documents: Sequence[ItemList], stored: Sequence[Row]) -> None:
         for row in stored:
             self._stored[row["id"]] = row
             self._seen[row["id"]] = _Seen(row["item_hash"], row["fetch_id"], row["first_seen_at"])
-            likeness = Likeness(*(row[name] for name in Likeness.__slots__))
-            self._lookalikes[row["source_id"]].remember(row["id"], likeness)
+            appearance = Appearance(*(row[name] for name in Appearance.__slots__))
+            self._lookalikes[row["source_id"]].remember(row["id"], appearance)
         for document in documents:
             self._note_reused_ids(document)
             placed = list(self._identify(document))
@@ -156,7 +156,7 @@ class _Plan:
             if mention_id is not None and mention_id < 0:
                 self.new_keys[key] = ids[-mention_id - 1]
 
-    def _is_settled(self, mention_id: int, document: Document, item: Item) -> bool:
+    def _is_settled(self, mention_id: int, document: ItemList, item: Item) -> bool:
         seen = self._seen.get(mention_id)
         if seen is None:  # pruned
             return True
@@ -164,11 +164,11 @@ class _Plan:
         return not is_stale and not self._is_earlier(document, seen)
 
     @staticmethod
-    def _is_earlier(document: Document, seen: _Seen) -> bool:
+    def _is_earlier(document: ItemList, seen: _Seen) -> bool:
         fetch = document.fetch
         return fetch.id < seen.fetch_id and fetch.fetched_at < seen.first_seen_at
 
-    def _note_reused_ids(self, document: Document) -> None:
+    def _note_reused_ids(self, document: ItemList) -> None:
         """A feed that shows one item at a time never repeats an id within a document."""
         known, lookalikes = self._keys[document.source_id], self._lookalikes[document.source_id]
         for item in document.items:
@@ -180,7 +180,7 @@ class _Plan:
             ):
                 known[key] = self.new_keys[document.source_id, key] = None
 
-    def _identify(self, document: Document) -> Iterator[tuple[Item, int, int]]:
+    def _identify(self, document: ItemList) -> Iterator[tuple[Item, int, int]]:
         """Each distinct item, with its key and its mention's id."""
         known = self._keys[document.source_id]
         by_key: dict[int, Item] = {}
@@ -201,7 +201,7 @@ class _Plan:
                 placed.add(mention_id)
                 yield item, key, mention_id
 
-    def _update(self, document: Document, item: Item, mention_id: int) -> None:
+    def _update(self, document: ItemList, item: Item, mention_id: int) -> None:
         fetch, seen = document.fetch, self._seen.get(mention_id)
         if seen is None and mention_id > 0:  # pruned
             return
@@ -221,9 +221,9 @@ class _Plan:
             return
         seen.item_hash, seen.fetch_id = item.item_hash, fetch.id
         self._draft(document, item, mention_id)
-        self._lookalikes[document.source_id].remember(mention_id, Likeness.of(item))
+        self._lookalikes[document.source_id].remember(mention_id, Appearance.of(item))
 
-    def _would_erase(self, mention_id: int, document: Document, item: Item) -> bool:
+    def _would_erase(self, mention_id: int, document: ItemList, item: Item) -> bool:
         """Whether today's options find less in an old payload than those that it was sent for."""
         stored = self._stored.get(mention_id)
         if stored is None or stored["fetch_id"] != document.fetch.id:
@@ -233,13 +233,13 @@ class _Plan:
             stored[name] and not getattr(item.mention, name) for name in _ERASABLE
         )
 
-    def _draft(self, document: Document, item: Item, mention_id: int) -> _Draft:
+    def _draft(self, document: ItemList, item: Item, mention_id: int) -> _Draft:
         first_seen_at = self._seen[mention_id].first_seen_at
         draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
         self.drafts[mention_id] = draft
         return draft
 
-    def _note_sharing(self, document: Document, item: Item, key: int, mention_id: int) -> None:
+    def _note_sharing(self, document: ItemList, item: Item, key: int, mention_id: int) -> None:
         draft, stored = self.drafts.get(mention_id), self._stored.get(mention_id)
         if draft is None and (stored is None or stored["item_hash"] != item.item_hash):
             return
@@ -252,11 +252,11 @@ class _Plan:
             draft.shares_link |= link
 
 
-def _versions(drafts: Sequence[_Draft]) -> list[Version]:
+def _versions(drafts: Sequence[_Draft]) -> list[MentionVersion]:
     return [_version(draft) for draft in drafts]
 
 
-def _version(draft: _Draft) -> Version:
+def _version(draft: _Draft) -> MentionVersion:
     document, item, stored = draft.document, draft.item, draft.stored
     mention = storable_mention(item.mention)
     if stored and stored["url"] == mention.url and not draft.shares_link:
@@ -278,7 +278,7 @@ def _version(draft: _Draft) -> Version:
         pages, whole = "auto", True
     else:
         pages = document.pages
-    return Version(
+    return MentionVersion(
         id=draft.id,
         source_id=document.source_id,
         entry_hash=entry_hash,
@@ -295,7 +295,9 @@ def _version(draft: _Draft) -> Version:
     )
 
 
-async def _write(conn: Connection, drafts: Sequence[_Draft], versions: list[Version]) -> set[int]:
+async def _write(
+    conn: Connection, drafts: Sequence[_Draft], versions: list[MentionVersion]
+) -> set[int]:
     """Returns the entries that must be derived again; a new score alone is no reason."""
     pairs = [(draft.stored, version) for draft, version in zip(drafts, versions, strict=True)]
     if moves := [
@@ -313,7 +315,7 @@ async def _write(conn: Connection, drafts: Sequence[_Draft], versions: list[Vers
     return touched
 
 
-def _matters(stored: Row | None, version: Version) -> bool:
+def _matters(stored: Row | None, version: MentionVersion) -> bool:
     if stored is None or tuple(stored["tags"]) != version.mention.tags:
         return True
     of_version = ("entry_hash", "content_hash", "pages", "is_whole")

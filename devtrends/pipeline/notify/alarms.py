@@ -34,17 +34,17 @@ class Alerts:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._is_first_delivery = True
-        self.has_mail = True
+        self.has_pending = True
 
     async def alarm(self, conn: Connection, source_id: int | None, kind: str, message: str) -> None:
         message = self._runtime.message(message)
         if await alarms.open_alarm(conn, source_id, kind, message, self._runtime.clock.now()):
-            await self._tell(conn, "alarm", source_id, kind, message)
+            await self._enqueue(conn, "alarm", source_id, kind, message)
 
     async def recover(self, conn: Connection, source_id: int | None, kind: str) -> None:
         if opened_at := await alarms.close_alarm(conn, source_id, kind):
             message = f"recovered; the alarm was raised at {timestamp(opened_at)}"
-            await self._tell(conn, "recovery", source_id, kind, message)
+            await self._enqueue(conn, "recovery", source_id, kind, message)
 
     async def collapse(self, conn: Connection, profile: Mapping[str, Json]) -> None:
         """An event rather than a state, so there is no recovery to wait for."""
@@ -52,20 +52,20 @@ class Alerts:
             f"{profile['platform']} account {profile['username']} fell from {profile['before']} "
             f"to {profile['followers']} followers; the snapshot is stored and flagged"
         )
-        await self._tell(conn, "alarm", profile["source_id"], "collapse", message)
+        await self._enqueue(conn, "alarm", profile["source_id"], "collapse", message)
 
-    async def _tell(
+    async def _enqueue(
         self, conn: Connection, event: str, source_id: int | None, kind: str, message: str
     ) -> None:
-        member = self._runtime.roster.get(source_id or 0)
-        name, now = member.source.name if member else None, self._runtime.clock.now()
+        configured = self._runtime.roster.get(source_id or 0)
+        name, now = configured.source.name if configured else None, self._runtime.clock.now()
         (log.error if event == "alarm" else log.info)(
             event, source=name, kind=kind, message=message
         )
         if self._runtime.config.alerts.webhook:
             alert = {"event": event, "source": name, "kind": kind, "message": message}
             await alarms.post_alert(conn, alert | {"timestamp": timestamp(now)}, now)
-            self.has_mail = True
+            self.has_pending = True
 
     async def deliver(self, http: Http) -> None:
         """Send the outbox in order, until it is empty or the webhook fails."""

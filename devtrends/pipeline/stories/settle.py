@@ -22,6 +22,8 @@ async def settle_batch(runtime: Runtime, limit: int = BATCH) -> int:
             stale = await take_stale(conn, limit)
             if stale:
                 await _settle_or_split(conn, runtime, stale)
+    if stale:
+        runtime.signals.stories_changed.send()
     return len(stale)
 
 

@@ -14,7 +14,7 @@ import asyncpg
 from devtrends import __version__
 from devtrends.model import DevtrendsError
 from devtrends.store.postgres import backup_file
-from devtrends.store.postgres.backup_file import Manifest, Reader
+from devtrends.store.postgres.backup_file import BackupReader, Manifest
 from devtrends.store.postgres.database import Connection, DaemonRunning, Database, Lock
 from devtrends.store.postgres.migrate import (
     MIGRATIONS,
@@ -24,9 +24,7 @@ from devtrends.store.postgres.migrate import (
     schema_version,
 )
 
-_CREATE = re.compile(
-    r"^CREATE (?:OR REPLACE |UNLOGGED )?(VIEW|TABLE|FUNCTION|SEQUENCE) (\w+)", re.M
-)
+_NAMED = re.compile(r"(?:^ *CREATE [A-Z ]+|RENAME TO )(\w+)", re.M)
 
 
 async def write_backup(db: Database, path: Path, now: datetime) -> int:
@@ -90,14 +88,20 @@ async def restore_backup(db: Database, path: Path, *, force: bool) -> int:
         raise DevtrendsError(f"cannot restore {path}, so nothing was changed: {error}") from error
 
 
-def own_objects(kind: str) -> list[str]:
-    """What the migrations create. The operator's own tables are neither saved nor dropped."""
-    return [
-        name
-        for path in MIGRATIONS.values()
-        for found, name in _CREATE.findall(path.read_text(encoding="utf-8"))
-        if found == kind
-    ]
+async def own_objects(conn: Connection, kind: str) -> list[str]:
+    """Those in the catalogue that a migration has named. The operator's own are left alone."""
+    version = await schema_version(conn)
+    applied = "".join(path.read_text("utf-8") for n, path in MIGRATIONS.items() if n <= version)
+    rows = await conn.fetch(
+        """SELECT DISTINCT object_names[2]
+           FROM pg_depend JOIN pg_namespace n ON n.oid = refobjid,
+                pg_identify_object_as_address(classid, objid, 0)
+           WHERE refclassid = 'pg_namespace'::regclass AND nspname = ANY(current_schemas(false))
+             AND type = lower($1) AND object_names[2] = ANY($2)""",
+        kind,
+        _NAMED.findall(applied),
+    )
+    return [name for (name,) in rows]
 
 
 async def _clear(conn: Connection, force: bool) -> None:
@@ -107,12 +111,13 @@ async def _clear(conn: Connection, force: bool) -> None:
     for table in await _tables(conn):
         if not force and table != "meta" and await conn.fetchval(f"SELECT 1 FROM {table} LIMIT 1"):
             raise DevtrendsError("the database already holds data: pass --force to replace it all")
-    for kind in ("VIEW", "TABLE", "FUNCTION", "SEQUENCE"):
-        if names := own_objects(kind):
-            await conn.execute(f"DROP {kind} IF EXISTS {', '.join(dict.fromkeys(names))}")
+    own = {k: await own_objects(conn, k) for k in ("VIEW", "TABLE", "FUNCTION", "SEQUENCE")}
+    for kind, names in own.items():
+        if names:
+            await conn.execute(f"DROP {kind} IF EXISTS {', '.join(names)}")
 
 
-async def _load(conn: Connection, reader: Reader) -> int:
+async def _load(conn: Connection, reader: BackupReader) -> int:
     async def chunks() -> AsyncIterator[bytes]:
         for chunk in reader.stream():
             yield chunk
@@ -158,11 +163,11 @@ ORDER BY step
 async def _tables(conn: Connection) -> dict[str, list[str]]:
     rows = await conn.fetch(
         """SELECT name, array_agg(attname::text ORDER BY attnum) AS columns
-           FROM (SELECT DISTINCT unnest($1::text[]) AS name) own
+           FROM unnest($1::text[]) name
            JOIN pg_attribute ON attrelid = to_regclass(name)
            WHERE attnum > 0 AND NOT attisdropped AND attgenerated = ''
            GROUP BY name ORDER BY name""",
-        own_objects("TABLE"),
+        await own_objects(conn, "TABLE"),
     )
     return {row["name"]: row["columns"] for row in rows}
 
@@ -174,7 +179,7 @@ async def _sequences(conn: Connection) -> dict[str, int]:
                oid IN (SELECT to_regclass(unnest($1::text[])))
                OR oid IN (SELECT objid FROM pg_depend WHERE classid = 'pg_class'::regclass
                           AND refobjid IN (SELECT to_regclass(unnest($2::text[])))))""",
-        own_objects("SEQUENCE"),
-        own_objects("TABLE"),
+        await own_objects(conn, "SEQUENCE"),
+        await own_objects(conn, "TABLE"),
     )
     return {row["relname"]: row["value"] for row in rows if row["value"] is not None}

@@ -35,7 +35,7 @@ class Manifest:
     sequences: dict[str, int]  # the last value that each gave
 
 
-class Writer:
+class BackupWriter:
     def __init__(self, file: zstd.ZstdFile) -> None:
         self._file = file
 
@@ -48,7 +48,7 @@ class Writer:
         self._file.write(bytes(4))
 
 
-class Reader:
+class BackupReader:
     def __init__(self, file: zstd.ZstdFile, path: Path) -> None:
         self._file = file
         self._path = path
@@ -89,7 +89,7 @@ class Reader:
 
 
 @contextmanager
-def create(path: Path, manifest: Manifest) -> Iterator[Writer]:
+def create(path: Path, manifest: Manifest) -> Iterator[BackupWriter]:
     """The file takes its name, and replaces an older one, only when it is whole and on disk."""
     with _writing(path):
         path = Path(os.path.realpath(path))
@@ -102,7 +102,7 @@ def create(path: Path, manifest: Manifest) -> Iterator[Writer]:
                 raw, "w", options={zstd.CompressionParameter.checksum_flag: 1}
             ) as file:
                 file.write(_MAGIC)
-                writer = Writer(file)
+                writer = BackupWriter(file)
                 writer.write(orjson.dumps(manifest))
                 writer.end_stream()
                 yield writer
@@ -114,13 +114,13 @@ def create(path: Path, manifest: Manifest) -> Iterator[Writer]:
 
 
 @contextmanager
-def read(path: Path) -> Iterator[Reader]:
+def read(path: Path) -> Iterator[BackupReader]:
     try:
         file = zstd.ZstdFile(path)
     except OSError as error:
         raise DevtrendsError(f"cannot read {path}: {error.strerror}") from None
     with file:
-        yield Reader(file, path)
+        yield BackupReader(file, path)
 
 
 def verify(path: Path) -> Manifest:

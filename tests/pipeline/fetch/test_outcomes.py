@@ -268,7 +268,7 @@ async def test_one_bad_item_is_a_reject_and_a_large_share_is_drift(rig, web, bad
     rig.configure({"api": api(web.serve("/api", {"posts": items}))})
     assert (await poll(rig))[0] == outcome
     assert len(await rig.entries()) == 10 - bad
-    assert await rig.value("SELECT cardinality(rejects) FROM fetches") == bad
+    assert await rig.value("SELECT cardinality(rejects) + unlisted_rejects FROM fetches") == bad
 
 
 async def test_a_field_that_was_always_there_and_a_list_that_empties(rig, web):

@@ -128,13 +128,18 @@ async def test_a_failed_backup_keeps_the_one_before(db, saved, monkeypatch, mish
 async def test_a_later_release_restores_it_and_an_earlier_one_declines(saved, other, monkeypatch):
     later = migrate.SCHEMA_VERSION + 1
     step = saved.with_name("later.sql")
-    step.write_text("ALTER TABLE sources RENAME type TO kind; UPDATE sources SET kind = 'moved'")
+    step.write_text(
+        """ALTER TABLE sources RENAME type TO kind; UPDATE sources SET kind = 'moved';
+           ALTER TABLE pauses RENAME TO rests;
+           CREATE TABLE IF NOT EXISTS extras (id integer)"""
+    )
     with monkeypatch.context() as release:
         release.setitem(migrate.MIGRATIONS, later, step)
         release.setattr(migrate.apply_migrations, "__defaults__", (later,))
         release.setattr(migrate, "SCHEMA_VERSION", later)
         await restore_backup(other, saved, force=False)
         await write_backup(other, saved, START)
+    assert {"rests", "extras"} <= backup_file.verify(saved).tables.keys()
     async with other.connect() as conn:
         assert await conn.fetchval("SELECT kind FROM sources") == "moved"
     with pytest.raises(DevtrendsError, match="upgrade"):
@@ -147,6 +152,6 @@ async def test_every_object_of_the_schema_is_known_to_backups(new_dsn):
             """SELECT (pg_identify_object_as_address(classid, objid, 0)).* FROM pg_depend
                WHERE refobjid = 'public'::regnamespace AND refclassid = 'pg_namespace'::regclass"""
         )
-    found = {(kind.upper(), names[-1]) for kind, names, _ in objects if kind != "sequence"}
-    assert ("TABLE", "entries") in found
-    assert [(kind, name) for kind, name in found if name not in own_objects(kind)] == []
+        found = {(kind, names[-1]) for kind, names, _ in objects if kind != "sequence"}
+        assert ("table", "entries") in found
+        assert [(k, name) for k, name in found if name not in await own_objects(conn, k)] == []

@@ -1,0 +1,1 @@
+ALTER TABLE fetches ADD unlisted_rejects integer NOT NULL DEFAULT 0;
