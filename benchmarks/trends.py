@@ -19,8 +19,8 @@ from benchmarks.scratch import scratch
 from benchmarks.tagged import CORPUS
 from devtrends.analysis.topics import Classifier
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.trends import index_terms, rising, topic_history
-from tests.posts import NAMED, Post, add_posts, read_posts
+from devtrends.store.queries.trends import rising, topic_history
+from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
 
 DAY = timedelta(days=1)
 YEAR_START = datetime(2020, 1, 1, tzinfo=UTC)
@@ -68,7 +68,7 @@ async def replay(conn: Connection, posts: list[Post], shown: Sequence[str]) -> N
     for name, events in (("named bursts", NAMED), ("other events", OTHERS)):
         hits = 0
         for day, word in events.items():
-            hit = any(word in trend["term"].split() for trend in lists[day][:3])
+            hit = any(word in trend.term.split() for trend in lists[day][:3])
             hits += hit
             print(f"  {day} {word:<14}{'yes' if hit else 'no ':<5}{line(day)}")
         print(f"{name} in the top three: {hits} of {len(events)}")

@@ -20,7 +20,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from devtrends.analysis.topics import Classifier
-from devtrends.pipeline.stories.rebuild import classify
+from devtrends.pipeline.stories.rebuild import rebuild_stories
 from devtrends.pipeline.worker import Worker
 from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.postgres.migrate import migrate
@@ -150,7 +150,7 @@ async def fill(db: Database, count: int, words: int, end: datetime) -> None:
                 copy = conn.copy_records_to_table
                 await copy("entries", records=entries, columns=entry_columns.split())
                 await copy("mentions", records=mentions, columns=mention_columns.split())
-                await classify(conn, worker, classifier, {entry[6] for entry in entries})
+                await rebuild_stories(conn, worker, classifier, {entry[6] for entry in entries})
             if first % (50 * BATCH) == 1:
                 await conn.execute("ANALYZE")
                 print(f"filled {first + len(entries) - 1:,} of {count:,}", flush=True)

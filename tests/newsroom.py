@@ -1,11 +1,11 @@
-"""Entries and mentions written by hand, and made into stories by the real classify stage."""
+"""Entries and mentions written by hand, and made into stories by the real rebuild stage."""
 
 from datetime import timedelta
 
 import pytest
 
 from devtrends.analysis.topics import Classifier
-from devtrends.pipeline.stories.rebuild import classify
+from devtrends.pipeline.stories.rebuild import rebuild_stories
 from tests.support import START
 
 CLASSIFIER = Classifier()
@@ -63,7 +63,7 @@ class Newsroom:
         await self.classify(story)
 
     async def classify(self, *story_ids, classifier=CLASSIFIER):
-        await classify(self.conn, self.worker, classifier, story_ids)
+        await rebuild_stories(self.conn, self.worker, classifier, story_ids)
 
 
 @pytest.fixture(name="news")
@@ -72,4 +72,4 @@ def newsroom(conn, worker):
 
 
 def ids(page):
-    return [item.get("id", item["story"]) for item in page.items]
+    return [getattr(item, "id", item.story) for item in page.items]

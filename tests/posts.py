@@ -7,7 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from devtrends.analysis.trends.rising import publisher
+from devtrends.analysis.trends.terms import spelled_terms
 from devtrends.store.postgres.database import Connection
+from devtrends.store.stories import StoryTerms, save_terms
 from devtrends.text.urls import url_key
 
 # The corpus names these three, and the scoring was tuned with them in view.
@@ -61,3 +64,17 @@ async def add_posts(conn: Connection, posts: Sequence[Post]) -> set[int]:
         [" ".join(post.topics) for post in posts],
     )
     return {post.story for post in posts}
+
+
+async def index_terms(conn: Connection, story_ids) -> None:
+    """The part of rebuilding these stories that trends read."""
+    rows = await conn.fetch(
+        """SELECT id, dated_at, (SELECT count(*) FROM mentions WHERE entry_id = s.id), is_public,
+                  url, topics, title FROM stories s WHERE id = ANY($1::bigint[])""",
+        story_ids,
+    )
+    terms = [
+        StoryTerms(*row, publisher(url), topics, list(spelled_terms(title)))
+        for *row, url, topics, title in rows
+    ]
+    await save_terms(conn, list(story_ids), terms)

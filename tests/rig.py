@@ -1,5 +1,7 @@
 """The real pipeline on real PostgreSQL, with a clock that the test moves."""
 
+from dataclasses import asdict
+
 import tomlkit
 
 from devtrends import sources
@@ -7,8 +9,7 @@ from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.replay import replay
 from devtrends.pipeline.roster import read_roster
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store import snapshots
-from devtrends.store.queries import listing, status
+from devtrends.store.queries import listing, profiles, status
 from devtrends.store.queries.filters import Filter
 
 
@@ -61,15 +62,16 @@ class Rig:
     async def status(self):
         async with self.db.connect() as conn:
             rows = await status.source_health(conn, self.config, self.clock.now())
-        return {row["name"]: row for row in rows}
+        return {row.name: asdict(row) for row in rows}
 
     async def entries(self):
         async with self.db.connect() as conn:
-            return (await listing.entries(conn, Filter(), text=True, limit=100_000)).items
+            page = await listing.entries(conn, Filter(), text=True, limit=100_000)
+        return list(map(asdict, page.items))
 
     async def snapshots(self):
         async with self.db.connect() as conn:
-            return await snapshots.snapshot_history(conn)
+            return list(map(asdict, await profiles.snapshot_history(conn)))
 
     async def sql(self, query, *args):
         async with self.db.connect() as conn:

@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 AGE_UNIT = timedelta(hours=24)
-GRAVITY = 1.5  # a sighting keeps 35% of its weight after one AGE_UNIT, and 4% after seven
+GRAVITY = 1.5  # a mention keeps 35% of its weight after one AGE_UNIT, and 4% after seven
 CROWDING = 0.75  # the factor for each better story from the same single site
 DAMPING = 0.25  # it takes 16 times the usual engagement to be worth a second source
 MIN_WEIGHT, MAX_WEIGHT = 0.5, 5.0
 SMOOTHING = 3  # three votes where one is usual is not a sensation
 
 
-class Sighting(NamedTuple):
+class VotingMention(NamedTuple):
     """One mention, as ranking sees it."""
 
     story: int
@@ -25,13 +25,13 @@ class Sighting(NamedTuple):
 
 
 class Vote(NamedTuple):
-    """What one site adds to a story: its strongest sighting."""
+    """What one site adds to a story: its strongest mention."""
 
     value: float  # weight times freshness
     weight: float
     freshness: float
     usual: float | None
-    sighting: Sighting
+    mention: VotingMention
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +42,19 @@ class Ranked:
     votes: list[Vote]
 
 
-def rank(sightings: Iterable[Sighting], usual: Mapping[str, float], now: datetime) -> list[Ranked]:
+def rank(
+    mentions: Iterable[VotingMention], usual: Mapping[str, float], now: datetime
+) -> list[Ranked]:
     """Best first. `usual` is each source's median engagement.
 
     Of equal stories the first stored wins: a feed without dates still lists its newest first.
     """
     votes: defaultdict[int, dict[str, Vote]] = defaultdict(dict)
-    for sighting in sightings:
-        vote = _vote(sighting, usual.get(sighting.source), now)
-        sites = votes[sighting.story]
-        if sighting.site not in sites or vote.value > sites[sighting.site].value:
-            sites[sighting.site] = vote
+    for mention in mentions:
+        vote = _vote(mention, usual.get(mention.source), now)
+        sites = votes[mention.story]
+        if mention.site not in sites or vote.value > sites[mention.site].value:
+            sites[mention.site] = vote
 
     totals = [(sum(v.value for v in sites.values()), story) for story, sites in votes.items()]
     ahead: Counter[frozenset[str]] = Counter()
@@ -71,10 +73,10 @@ def freshness(dated_at: datetime, now: datetime) -> float:
     return float((1 + abs(now - dated_at) / AGE_UNIT) ** -GRAVITY)
 
 
-def _vote(sighting: Sighting, usual: float | None, now: datetime) -> Vote:
+def _vote(mention: VotingMention, usual: float | None, now: datetime) -> Vote:
     weight = 1.0  # a blog has no votes to count, so each of its posts is a usual one
-    if sighting.engagement is not None and usual is not None:
-        ratio = (max(sighting.engagement, 0) + SMOOTHING) / (max(usual, 0) + SMOOTHING)
+    if mention.engagement is not None and usual is not None:
+        ratio = (max(mention.engagement, 0) + SMOOTHING) / (max(usual, 0) + SMOOTHING)
         weight = min(max(ratio**DAMPING, MIN_WEIGHT), MAX_WEIGHT)
-    fresh = freshness(sighting.dated_at, now)
-    return Vote(weight * fresh, weight, fresh, usual, sighting)
+    fresh = freshness(mention.dated_at, now)
+    return Vote(weight * fresh, weight, fresh, usual, mention)

@@ -69,16 +69,13 @@ def _config_option(*, hidden: bool) -> click.Option:
 
 def _load(name: str) -> ModuleType:
     """Import a command's module. For a single round, imports are half of the work."""
-    if "structlog" in sys.modules or "rich" in sys.modules:
+    if "structlog" in sys.modules:
         return import_module(f"{__name__}.{name}")
     # Nothing that imports make is garbage, so the collector need not look, now or later.
     gc.disable()
-    # structlog would load rich, for coloured tracebacks that are never used here.
-    sys.modules["rich"] = None  # type: ignore[assignment]
     try:
         return import_module(f"{__name__}.{name}")
     finally:
-        del sys.modules["rich"]
         gc.freeze()
         gc.set_threshold(10_000)  # a batch makes thousands of objects, and few are in cycles
         gc.enable()

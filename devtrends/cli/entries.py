@@ -4,13 +4,15 @@ from datetime import datetime
 import click
 
 from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.lists import byline, filter_options, headline, say_nothing_found
-from devtrends.cli.output import Note, ago, print_json, print_table, say
+from devtrends.cli.lists import byline, filter_options, say_nothing_found, title_cell
+from devtrends.cli.output import Note, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import ExtractionStatus
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import Filter, Item
+from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.values import EntryWithText, ListedEntry
+from devtrends.wording import ago
 
 PAGE = 500
 PAGE_WITH_TEXT = 50
@@ -55,7 +57,7 @@ def entries(
 
 async def _pages(
     conn: Connection, wanted: Filter, status: str | None, text: bool, limit: int | None
-) -> AsyncIterator[list[Item]]:
+) -> AsyncIterator[Sequence[ListedEntry]]:
     """A transaction a page, so that a pager left open holds nothing in the database."""
     size = PAGE_WITH_TEXT if text else PAGE
     cursor, count = None, 0
@@ -70,22 +72,22 @@ async def _pages(
             break
 
 
-def _print_entries(items: Sequence[Item], now: datetime, *, headings: bool) -> None:
-    def row(entry: Item) -> list[object]:
-        notes = [byline(entry, list(dict.fromkeys(m["source"] for m in entry["mentions"])))]
-        if entry["is_duplicate"]:
-            notes.append(f"a duplicate, in story {entry['story']}")
-        if entry["extraction_status"] in ("failed", "retrying"):
-            notes.append(entry["extraction_error"])
-        age = ago(entry["dated_at"], now).removesuffix(" ago")
-        title = headline(entry, [Note(note) for note in notes if note])
+def _print_entries(items: Sequence[ListedEntry], now: datetime, *, headings: bool) -> None:
+    def row(entry: ListedEntry) -> list[object]:
+        notes = [byline(entry, list(dict.fromkeys(m.source for m in entry.mentions)))]
+        if entry.is_duplicate:
+            notes.append(f"a duplicate, in story {entry.story}")
+        if entry.extraction_status in ("failed", "retrying") and entry.extraction_error:
+            notes.append(entry.extraction_error)
+        age = ago(entry.dated_at, now).removesuffix(" ago")
+        title = title_cell(entry, [Note(note) for note in notes if note])
         # Padded, so that the pages line up as one table.
-        return [f"{entry['id']:7}", f"{age:>4}", f"{entry['extraction_status']:8}", title]
+        return [f"{entry.id:7}", f"{age:>4}", f"{entry.extraction_status:8}", title]
 
     columns = [">Entry", ">Age", "Status", "~Title"]
-    if "text" not in items[0]:
+    with_text = [entry for entry in items if isinstance(entry, EntryWithText)]
+    if not with_text:
         print_table(columns, map(row, items), headings=headings)
-        return
-    for entry in items:
+    for entry in with_text:
         print_table(columns, [row(entry)], headings=False)
-        say(f"\n{entry['text']}\n" if entry["text"] else "")
+        say(f"\n{entry.text}\n" if entry.text else "")

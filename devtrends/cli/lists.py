@@ -6,13 +6,14 @@ from typing import TypeVar
 
 import click
 
-from devtrends.cli.output import Link, Note, ago, print_table, say
-from devtrends.store.queries.filters import MAX_LIMIT, Filter, Item
+from devtrends.cli.output import LinkCell, Note, print_table, say
+from devtrends.store.queries.filters import MAX_LIMIT, Filter
+from devtrends.store.queries.values import ListedEntry, RankedStory, Story
 from devtrends.text.urls import site
+from devtrends.wording import Titled, ago, headline
 
 F = TypeVar("F", bound=Callable[..., None])
 
-TITLE_LENGTH = 200  # a post without a title has its whole text for one
 SOURCES_SHOWN = 4
 
 limit_option = click.option(
@@ -38,31 +39,28 @@ def filter_options(command: F) -> F:
     return command
 
 
-def print_stories(stories: Sequence[Item], now: datetime, *, snippets: bool = False) -> None:
-    def row(story: Item) -> list[object]:
-        notes = [Note(byline(story, story["sources"]))]
-        if snippets and story["snippet"]:
-            notes.append(Note(story["snippet"], story["highlights"]))
-        age = ago(story["dated_at"], now).removesuffix(" ago")
-        return [story["story"], f"{story['score']:.2f}", age, headline(story, notes)]
+def print_stories(stories: Sequence[RankedStory], now: datetime, *, snippets: bool = False) -> None:
+    def row(story: RankedStory) -> list[object]:
+        notes = [Note(byline(story, story.sources))]
+        if snippets and story.snippet:
+            notes.append(Note(story.snippet, story.highlights))
+        age = ago(story.dated_at, now).removesuffix(" ago")
+        return [story.story, f"{story.score:.2f}", age, title_cell(story, notes)]
 
     print_table([">Story", ">Score", ">Age", "~Title"], map(row, stories))
 
 
-def headline(item: Item, notes: Sequence[Note] = ()) -> Link:
-    title = item["title"] or item["url"] or "(untitled)"
-    if len(title) > TITLE_LENGTH:
-        title = title[: TITLE_LENGTH - 1] + "…"
-    return Link(title, item["url"], notes)
+def title_cell(item: Titled, notes: Sequence[Note] = ()) -> LinkCell:
+    return LinkCell(headline(item), item.url, notes)
 
 
-def byline(item: Item, sources: Sequence[str]) -> str:
+def byline(item: Story | ListedEntry, sources: Sequence[str]) -> str:
     """Such as "blog.rust-lang.org · hacker-news, lobsters · #rust #release"."""
     carriers = ", ".join(sources[:SOURCES_SHOWN])
     if len(sources) > SOURCES_SHOWN:
         carriers += f" +{len(sources) - SOURCES_SHOWN}"
-    topics = " ".join(f"#{topic}" for topic in item["topics"])
-    return " · ".join(filter(None, (site(item["url"] or ""), carriers, topics)))
+    topics = " ".join(f"#{topic}" for topic in item.topics)
+    return " · ".join(filter(None, (site(item.url or ""), carriers, topics)))
 
 
 def say_nothing_found(what: str, wanted: Filter) -> None:

@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -28,7 +27,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkCell:
     """A cell that a terminal makes clickable, and the notes beneath it."""
 
     text: str
@@ -80,7 +79,7 @@ def _cell(value: object) -> "Text":
     from rich.style import Style
     from rich.text import Text
 
-    if not isinstance(value, Link):
+    if not isinstance(value, LinkCell):
         return Text("" if value is None else harmless(str(value)))
     url = harmless(value.url or "")
     is_web = url.lower().startswith(("http:", "https:"))
@@ -103,16 +102,3 @@ def sparkline(values: Sequence[float | None], *, from_zero: bool = True) -> str:
         " " if value is None else _BARS[round((value - low) / span * (len(_BARS) - 1))]
         for value in values
     )
-
-
-def ago(moment: datetime | None, now: datetime) -> str:
-    """Such as "3h ago" or "in 5m"."""
-    if moment is None:
-        return "never"
-    seconds = (now - moment).total_seconds()
-    units = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
-    for size, unit in units:
-        if abs(seconds) >= size:
-            span = f"{abs(seconds) // size:.0f}{unit}"
-            return f"{span} ago" if seconds > 0 else f"in {span}"
-    return "now"

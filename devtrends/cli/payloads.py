@@ -10,7 +10,7 @@ from devtrends.model import DevtrendsError, Json, Outcome
 from devtrends.output import timestamp
 from devtrends.store.fetches import list_fetches, load_fetches
 from devtrends.store.postgres.database import Connection
-from devtrends.store.sources import source_id
+from devtrends.store.queries.filters import source_id
 from devtrends.text.charset import decode
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from devtrends.cli.app import json_option, optional_config
-from devtrends.cli.output import Link, print_json, print_table, say
+from devtrends.cli.output import LinkCell, print_json, print_table, say
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import MB, Config
 from devtrends.model import Json, Outcome, Payload
@@ -113,7 +113,7 @@ def _print(row: dict[str, Json]) -> None:
             (
                 (
                     m["published_at"] and timestamp(m["published_at"]),
-                    Link(m["title"] or m["url"] or m["text"][:80], m["url"]),
+                    LinkCell(m["title"] or m["url"] or m["text"][:80], m["url"]),
                 )
                 for m in row["mentions"]
             ),

@@ -6,11 +6,17 @@ from datetime import datetime
 import click
 
 from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import ago, print_json, print_table, say, sparkline
+from devtrends.cli.output import print_json, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.output import timestamp
 from devtrends.store.postgres.database import Connection
-from devtrends.store.snapshots import Profile, latest_profiles, snapshot_history
+from devtrends.store.queries.profiles import (
+    Profile,
+    StoredSnapshot,
+    latest_profiles,
+    snapshot_history,
+)
+from devtrends.wording import ago
 
 
 @click.command(epilog="Example: devtrends profiles --history --platform github --username name")
@@ -22,7 +28,7 @@ def profiles(history: bool, platform: str | None, username: str | None, as_json:
     """Each profile's latest counts, the change over a day and a week, and two weeks' trend."""
     now = Clock().now()
 
-    async def read(conn: Connection) -> list[Profile]:
+    async def read(conn: Connection) -> Sequence[StoredSnapshot]:
         if history:
             return await snapshot_history(conn, platform=platform, username=username)
         return await latest_profiles(conn, now, platform=platform, username=username)
@@ -33,11 +39,11 @@ def profiles(history: bool, platform: str | None, username: str | None, as_json:
         return
     if not rows:
         say("No snapshots yet. They come from instagram, tiktok, youtube and `profile = true`.")
-    elif history:
-        _print_history(rows)
+    elif latest := [row for row in rows if isinstance(row, Profile)]:
+        _print_latest(latest, now)
     else:
-        _print_latest(rows, now)
-    if any(row["is_suspect"] for row in rows):
+        _print_history(rows)
+    if any(row.is_suspect for row in rows):
         say("! fell by more than half at once, which may be the service's mistake")
 
 
@@ -46,26 +52,26 @@ def _print_latest(rows: Sequence[Profile], now: datetime) -> None:
         ("Platform", "~Username", ">Followers", ">Day", ">Week", "14 days", ">Seen"),
         (
             (
-                row["platform"],
-                row["username"],
+                row.platform,
+                row.username,
                 _followers(row),
-                *("" if row[k] is None else f"{row[k]:+,}" for k in ("change_day", "change_week")),
-                sparkline(row["daily"], from_zero=False),
-                ago(row["last_seen_at"], now),
+                *("" if n is None else f"{n:+,}" for n in (row.change_day, row.change_week)),
+                sparkline(row.daily, from_zero=False),
+                ago(row.last_seen_at, now),
             )
             for row in rows
         ),
     )
 
 
-def _print_history(rows: Sequence[Profile]) -> None:
+def _print_history(rows: Sequence[StoredSnapshot]) -> None:
     print_table(
         ("From", "To", "Platform", "~Username", ">Followers"),
         (
             (
-                *(timestamp(row[key])[:16] for key in ("captured_at", "last_seen_at")),
-                row["platform"],
-                row["username"],
+                *(timestamp(at)[:16] for at in (row.captured_at, row.last_seen_at)),
+                row.platform,
+                row.username,
                 _followers(row),
             )
             for row in rows
@@ -73,7 +79,7 @@ def _print_history(rows: Sequence[Profile]) -> None:
     )
 
 
-def _followers(row: Profile) -> str:
-    if row["followers"] is None:
+def _followers(row: StoredSnapshot) -> str:
+    if row.followers is None:
         return "hidden"
-    return f"{'! ' if row['is_suspect'] else ''}{row['followers']:,}"
+    return f"{'! ' if row.is_suspect else ''}{row.followers:,}"

@@ -14,7 +14,7 @@ from devtrends.pipeline import replay as stage
 from devtrends.pipeline.roster import read_roster
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store.postgres.database import Database
-from devtrends.store.sources import source_id
+from devtrends.store.queries.filters import source_id
 
 
 @click.command(

@@ -6,13 +6,14 @@ from datetime import datetime
 import click
 
 from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.lists import headline
-from devtrends.cli.output import Link, Note, ago, print_json, print_table, say
+from devtrends.cli.lists import title_cell
+from devtrends.cli.output import LinkCell, Note, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import DevtrendsError
 from devtrends.output import timestamp
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import Item
+from devtrends.store.queries.values import CountedVote, Entry, StoryMention, WholeStory
+from devtrends.wording import ago, headline
 
 
 @click.command(epilog="Example: devtrends show 1234")
@@ -30,69 +31,69 @@ def show(entry_id: int, as_json: bool) -> None:
     if as_json:
         print_json([story])
         return
-    about = Note(f"story {story['story']} · {timestamp(story['dated_at'])}")
-    print_table(["~Title"], [[headline(story, [about])]], headings=False)
-    if story["url"]:
-        say(story["url"])
+    about = Note(f"story {story.story} · {timestamp(story.dated_at)}")
+    print_table(["~Title"], [[title_cell(story, [about])]], headings=False)
+    if story.url:
+        say(story.url)
     for print_part in (_print_mentions, _print_entries, _print_topics, _print_score):
         say()
         print_part(story, now)
     say()
-    _print_text(story["text"] or "No text was extracted.")
+    _print_text(story.text or "No text was extracted.")
 
 
-def _print_mentions(story: Item, now: datetime) -> None:
-    def row(mention: Item) -> list[object]:
-        facts = [f"by {mention['author']}"] if mention["author"] else []
-        for field, unit in (("score", "points"), ("comments", "comments")):
-            if mention[field] is not None:
-                facts.append(f"{mention[field]} {unit}")
-        notes = [" · ".join(facts + [f"#{tag}" for tag in mention["tags"]])]
-        notes.append(mention["discussion_url"])
-        link = mention["discussion_url"] or mention["url"]
-        title = headline(mention | {"url": link}, [Note(note) for note in notes if note])
-        return [mention["entry"], mention["source"], ago(mention["dated_at"], now), title]
+def _print_mentions(story: WholeStory, now: datetime) -> None:
+    def row(mention: StoryMention) -> list[object]:
+        facts = [f"by {mention.author}"] if mention.author else []
+        for count, unit in ((mention.score, "points"), (mention.comments, "comments")):
+            if count is not None:
+                facts.append(f"{count} {unit}")
+        notes = [" · ".join(facts + [f"#{tag}" for tag in mention.tags])]
+        notes.append(mention.discussion_url or "")
+        link = mention.discussion_url or mention.url
+        title = LinkCell(headline(mention), link, [Note(note) for note in notes if note])
+        return [mention.entry, mention.source, ago(mention.dated_at, now), title]
 
-    print_table([">Entry", "~Source", ">When", "~Mention"], map(row, story["mentions"]))
-
-
-def _print_entries(story: Item, now: datetime) -> None:
-    joins = {join["entry"]: join for join in story["joins"]}
-
-    def row(entry: Item) -> list[object]:
-        why = ["a duplicate" if entry["is_duplicate"] else "the original"]
-        if join := joins.get(entry["id"]):
-            why = [f"joined to entry {join['other']} ({join['kind']}): {join['detail']}"]
-        if len(entry["mentions"]) > 1:
-            why.append(f"{len(entry['mentions'])} mentions share this link")
-        if entry["extraction_error"]:
-            why.append(f"no page text: {entry['extraction_error']}")
-        link = Link(entry["url"] or "(no link)", entry["url"], [Note(line) for line in why])
-        return [entry["id"], entry["extraction_status"], link]
-
-    print_table([">Entry", "Status", "~Link, and why it is here"], map(row, story["entries"]))
+    print_table([">Entry", "~Source", ">When", "~Mention"], map(row, story.mentions))
 
 
-def _print_topics(story: Item, now: datetime) -> None:
-    rows = [[topic, "; ".join(why)] for topic, why in story["topic_evidence"].items()]
+def _print_entries(story: WholeStory, now: datetime) -> None:
+    joins = {join.entry: join for join in story.joins}
+
+    def row(entry: Entry) -> list[object]:
+        why = ["a duplicate" if entry.is_duplicate else "the original"]
+        if join := joins.get(entry.id):
+            why = [f"joined to entry {join.other} ({join.kind}): {join.detail}"]
+        if len(entry.mentions) > 1:
+            why.append(f"{len(entry.mentions)} mentions share this link")
+        if entry.extraction_error:
+            why.append(f"no page text: {entry.extraction_error}")
+        link = LinkCell(entry.url or "(no link)", entry.url, [Note(line) for line in why])
+        return [entry.id, entry.extraction_status, link]
+
+    print_table([">Entry", "Status", "~Link, and why it is here"], map(row, story.entries))
+
+
+def _print_topics(story: WholeStory, now: datetime) -> None:
+    rows = [[topic, "; ".join(why)] for topic, why in story.topic_evidence.items()]
     print_table(["Topic", "~Evidence"], rows or [["none", "nothing points clearly to a topic"]])
 
 
-def _print_score(story: Item, now: datetime) -> None:
-    def row(vote: Item) -> list[object]:
+def _print_score(story: WholeStory, now: datetime) -> None:
+    def row(vote: CountedVote) -> list[object]:
         engagement = "not counted"
-        if vote["engagement"] is not None and vote["usual"] is not None:
-            engagement = f"{vote['engagement']:.0f}, usually {vote['usual']:.0f}"
-        factors = (f"{vote[field]:.3g}" for field in ("weight", "freshness", "value"))
-        return [vote["source"], engagement, ago(vote["dated_at"], now), *factors]
+        if vote.engagement is not None and vote.usual is not None:
+            engagement = f"{vote.engagement:.0f}, usually {vote.usual:.0f}"
+        factors = (f"{factor:.3g}" for factor in (vote.weight, vote.freshness, vote.value))
+        return [vote.source, engagement, ago(vote.dated_at, now), *factors]
 
-    ranking = story["ranking"]
+    ranking = story.ranking
     columns = ["~Counted source", "~Engagement", ">When", ">Weight", ">Freshness", ">Vote"]
-    print_table(columns, map(row, ranking["votes"]))
-    total = sum(vote["value"] for vote in ranking["votes"])
-    place = f", number {ranking['rank']} in top" if ranking["rank"] else ""
-    working = f"votes {total:.3g} × crowding {ranking['crowding']:.3g}"
-    say(f"Score {story['score']:.3g} = {working}{place}")
+    print_table(columns, map(row, ranking.votes))
+    total = sum(vote.value for vote in ranking.votes)
+    place = f", number {ranking.rank} in top" if ranking.rank else ""
+    working = f"votes {total:.3g} × crowding {ranking.crowding:.3g}"
+    say(f"Score {story.score:.3g} = {working}{place}")
 
 
 def _print_text(text: str) -> None:

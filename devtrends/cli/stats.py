@@ -6,9 +6,8 @@ import click
 
 from devtrends.cli.app import Moment, json_option, require_config, with_connection
 from devtrends.cli.output import print_json, print_table, say
-from devtrends.model import Json
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.stats import contributions, funnel
+from devtrends.store.queries.stats import Contribution, FunnelDay, contributions, funnel
 
 _FUNNEL = {
     "Day": "day",
@@ -46,7 +45,7 @@ def stats(since: datetime, as_json: bool) -> None:
     pages that gave an article.
     """
 
-    async def read(conn: Connection) -> tuple[list[Json], list[Json]]:
+    async def read(conn: Connection) -> tuple[list[FunnelDay], list[Contribution]]:
         return await funnel(conn, since), await contributions(conn, since)
 
     days, sources = with_connection(require_config(), read)
@@ -58,19 +57,19 @@ def stats(since: datetime, as_json: bool) -> None:
         print_table(
             [*_FUNNEL, ">Pages"],
             (
-                [*map(day.get, _FUNNEL.values()), _percent(day["extraction_success"])]
+                [*map(vars(day).get, _FUNNEL.values()), _percent(day.extraction_success)]
                 for day in days
             ),
         )
         say()
         print_table(
             [*_SOURCES, ">Share"],
-            ([*map(row.get, _SOURCES.values()), _exclusive_share(row)] for row in sources),
+            ([*map(vars(row).get, _SOURCES.values()), _exclusive_share(row)] for row in sources),
         )
 
 
-def _exclusive_share(source: Json) -> str:
-    return _percent(source["exclusive"] / source["stories"] if source["stories"] else None)
+def _exclusive_share(source: Contribution) -> str:
+    return _percent(source.exclusive / source.stories if source.stories else None)
 
 
 def _percent(share: float | None) -> str:

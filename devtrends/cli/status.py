@@ -1,20 +1,27 @@
 """`devtrends status`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
 import click
 
 from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import ago, print_json, print_table, say
+from devtrends.cli.output import print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.config.settings import MB
-from devtrends.model import Json
+from devtrends.store.alarms import SourceAlarm
+from devtrends.store.budgets import SourceSpend
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.status import overview, source_health
+from devtrends.store.queries.status import (
+    BudgetLevel,
+    Overview,
+    SourceHealth,
+    overview,
+    source_health,
+)
+from devtrends.wording import ago
 
-Rows = Sequence[Mapping[str, Json]]
 _BIGGEST_SPENDERS = 8
 
 
@@ -35,41 +42,37 @@ def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
     """Health of each source; then alarms, budgets and what spent them, backlog and disk."""
     config, now = require_config(), Clock().now()
 
-    async def read(conn: Connection) -> tuple[Rows, dict[str, Json]]:
+    async def read(conn: Connection) -> tuple[list[SourceHealth], Overview]:
         sources = await source_health(conn, config, now, days=days)
         return sources, await overview(conn, config, now, days=days)
 
     sources, whole = with_connection(config, read)
-    shown = [s for s in sources if s["error"] or s["alarms"] or not problems]
+    shown = [s for s in sources if s.error or s.alarms or not problems]
     if as_json:
-        print_json(whole["spending"] if spending else shown)
+        print_json(whole.spending if spending else shown)
     elif spending:
-        columns = ("day", "budget", "source", "tokens")
-        rows = (
-            [row[c] if c != "tokens" else f"{row[c]:g}" for c in columns]
-            for row in whole["spending"]
-        )
+        rows = ([row.day, row.budget, row.source, f"{row.tokens:g}"] for row in whole.spending)
         print_table(("Day", "Budget", "~Source", ">Tokens"), rows)
     else:
         _print_sources(shown, now)
-        outcomes = Counter(s["outcome"] or "not polled yet" for s in sources if s["active"])
+        outcomes = Counter(s.outcome or "not polled yet" for s in sources if s.active)
         say(", ".join(f"{n} {outcome}" for outcome, n in outcomes.most_common()) or "No sources.")
-        _print_alarms(whole["alarms"], now)
-        _print_budgets(whole["budgets"], whole["spending"])
+        _print_alarms(whole.alarms, now)
+        _print_budgets(whole.budgets, whole.spending)
         _print_machine(whole)
 
 
-def _print_sources(sources: Rows, now: datetime) -> None:
+def _print_sources(sources: Sequence[SourceHealth], now: datetime) -> None:
     if sources:
         print_table(
             ("~Source", "Outcome", ">Polled", ">Next", "~Note"),
             (
                 (
-                    s["name"],
-                    s["outcome"] or "-",
-                    ago(s["polled_at"], now),
-                    ago(max(s["next_due_at"], now), now) if s["active"] else "off",
-                    s["error"] or (s["moved_to"] and f"moved to {s['moved_to']}"),
+                    s.name,
+                    s.outcome or "-",
+                    ago(s.polled_at, now),
+                    ago(max(s.next_due_at, now), now) if s.next_due_at else "off",
+                    s.error or (s.moved_to and f"moved to {s.moved_to}"),
                 )
                 for s in sources
             ),
@@ -77,59 +80,58 @@ def _print_sources(sources: Rows, now: datetime) -> None:
         say()
 
 
-def _print_alarms(alarms: Rows, now: datetime) -> None:
+def _print_alarms(alarms: Sequence[SourceAlarm], now: datetime) -> None:
     if alarms:
         say()
         print_table(
             ("Alarm", "~Source", ">Raised", "~Message"),
-            ((a["kind"], a["source"], ago(a["opened_at"], now), a["message"]) for a in alarms),
+            ((a.kind, a.source, ago(a.opened_at, now), a.message) for a in alarms),
         )
 
 
-def _print_budgets(budgets: Rows, spending: Rows) -> None:
+def _print_budgets(budgets: Sequence[BudgetLevel], spending: Sequence[SourceSpend]) -> None:
     say()
     print_table(
         ("Budget", ">Left", ">Of", ">Refill a day"),
         (
             (
-                b["name"],
-                f"{b['tokens']:,.0f}",
-                f"{b['burst']:,.0f}",
-                f"{round(b['per_day'], 2):,.12g}",
+                b.name,
+                f"{b.tokens:,.0f}",
+                f"{b.burst:,.0f}",
+                f"{round(b.per_day, 2):,.12g}",
             )
             for b in budgets
         ),
     )
     by_day = defaultdict(list)
     for row in spending:
-        by_day[row["day"], row["budget"]].append(row)
+        by_day[row.day, row.budget].append(row)
     if by_day:
         say()
         print_table(
             ("Day", "Budget", ">Spent", "~By"),
             (
-                (day, budget, f"{sum(row['tokens'] for row in rows):,g}", _spenders(rows))
+                (day, budget, f"{sum(row.tokens for row in rows):,g}", _spenders(rows))
                 for (day, budget), rows in by_day.items()
             ),
         )
 
 
-def _spenders(rows: Rows) -> str:
-    named = ", ".join(f"{row['source']} {row['tokens']:g}" for row in rows[:_BIGGEST_SPENDERS])
+def _spenders(rows: Sequence[SourceSpend]) -> str:
+    named = ", ".join(f"{row.source} {row.tokens:g}" for row in rows[:_BIGGEST_SPENDERS])
     others = len(rows) - _BIGGEST_SPENDERS
     return f"{named}, and {others} more (--spending)" if others > 0 else named
 
 
-def _print_machine(whole: Mapping[str, Json]) -> None:
-    backlog, disk = whole["backlog"], whole["disk"]
-    free = "" if disk["free_bytes"] is None else f"; {disk['free_bytes'] / MB:,.0f} MB free"
+def _print_machine(whole: Overview) -> None:
+    free = "" if whole.free_bytes is None else f"; {whole.free_bytes / MB:,.0f} MB free"
     say()
     say(
-        f"Backlog: {backlog['payloads']} payloads, {backlog['pages']} pages, "
-        f"{backlog['entries']} entries to classify, {backlog['alerts']} alerts"
+        f"Backlog: {whole.waiting_payloads} payloads, {whole.waiting_pages} pages, "
+        f"{whole.waiting_entries} entries to classify, {whole.waiting_alerts} alerts"
     )
     say(
-        f"Disk: {disk['database_bytes'] / MB:,.0f} MB, of which payloads "
-        f"{disk['payload_bytes'] / MB:,.0f} MB{free}"
+        f"Disk: {whole.database_bytes / MB:,.0f} MB, of which payloads "
+        f"{whole.payload_bytes / MB:,.0f} MB{free}"
     )
-    say(f"Daemon: {'running' if whole['is_running'] else 'not running'}")
+    say(f"Daemon: {'running' if whole.is_running else 'not running'}")

@@ -3,11 +3,11 @@ from datetime import datetime, timedelta
 import click
 
 from devtrends.cli.app import Moment, json_option, require_config, with_connection
-from devtrends.cli.output import Link, print_json, print_table, say, sparkline
+from devtrends.cli.output import LinkCell, print_json, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.config.values import parse_duration
-from devtrends.model import Json
-from devtrends.store.queries.trends import rising
+from devtrends.store.queries.trends import RisingTerm, rising
+from devtrends.wording import headline
 
 _TITLE_LENGTH = 100
 
@@ -58,16 +58,14 @@ def trends(topics: bool, window: timedelta, at: datetime | None, limit: int, as_
         say("Nothing is rising. A longer --window may show more.", err=True)
 
 
-def _rows(found: list[dict[str, Json]]) -> list[list[object]]:
+def _rows(found: list[RisingTerm]) -> list[list[object]]:
     rows: list[list[object]] = []
     for trend in found:
-        name = trend["label"]
-        if trend["related"]:
-            name += f" ({', '.join(trend['related'][:3])})"
-        rows.append([trend["count"], f"{trend['expected']:.1f}", sparkline(trend["history"]), name])
-        for story in trend["stories"]:
-            title = story["title"] or story["url"] or "(untitled)"
-            if len(title) > _TITLE_LENGTH:
-                title = title[: _TITLE_LENGTH - 1] + "…"
-            rows.append([None, None, None, Link(f"· {title} [{story['story']}]", story["url"])])
+        name = trend.label
+        if trend.related:
+            name += f" ({', '.join(trend.related[:3])})"
+        rows.append([trend.count, f"{trend.expected:.1f}", sparkline(trend.history), name])
+        for story in trend.stories:
+            title = headline(story, _TITLE_LENGTH)
+            rows.append([None, None, None, LinkCell(f"· {title} [{story.story}]", story.url)])
     return rows

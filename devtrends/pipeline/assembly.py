@@ -213,7 +213,7 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
         async with runtime.db.connect() as conn:
             levels = await budgets.load_levels(conn)
             pauses = await budgets.load_pauses(conn, runtime.clock.now())
-            own = {a["kind"] for a in await alarms.list_alarms(conn) if a["source"] is None}
+            own = {a.kind for a in await alarms.list_alarms(conn) if a.source is None}
         try:
             async with AsyncExitStack() as stack, asyncio.TaskGroup() as group:
                 pipeline = Pipeline(

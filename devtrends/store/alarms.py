@@ -1,10 +1,23 @@
 """Open alarms, and the outbox of alerts for the webhook."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import datetime
 
 from devtrends.model import Json
 from devtrends.store.postgres.database import Connection, Row
+
+
+@dataclass(frozen=True)
+class Alarm:
+    kind: str
+    message: str
+    opened_at: datetime
+
+
+@dataclass(frozen=True)
+class SourceAlarm(Alarm):
+    source: str | None  # None for the daemon's own
 
 
 async def open_alarm(
@@ -32,12 +45,12 @@ async def close_alarm(conn: Connection, source_id: int | None, kind: str) -> dat
     return opened_at
 
 
-async def list_alarms(conn: Connection) -> list[dict[str, Json]]:
+async def list_alarms(conn: Connection) -> list[SourceAlarm]:
     rows = await conn.fetch(
         """SELECT s.name AS source, kind, message, opened_at
            FROM alarms a LEFT JOIN sources s ON s.id = a.source_id ORDER BY opened_at, s.name"""
     )
-    return [dict(row) for row in rows]
+    return [SourceAlarm(**row) for row in rows]
 
 
 async def post_alert(conn: Connection, alert: Mapping[str, Json], now: datetime) -> None:

@@ -1,11 +1,23 @@
 """Token buckets, what was spent from them, and the origins that asked for a pause."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import date, datetime
 
-from devtrends.model import Json
 from devtrends.net.budget import Level, Spending
 from devtrends.store.postgres.database import Connection
+
+
+@dataclass(frozen=True)
+class Spend:
+    day: date
+    budget: str
+    tokens: float
+
+
+@dataclass(frozen=True)
+class SourceSpend(Spend):
+    source: str
 
 
 async def load_levels(conn: Connection) -> dict[str, Level]:
@@ -44,7 +56,7 @@ async def spent_on(conn: Connection, day: date) -> dict[str, float]:
 
 async def spending_since(
     conn: Connection, day: date, payers: list[str] | None = None
-) -> list[dict[str, Json]]:
+) -> list[SourceSpend]:
     rows = await conn.fetch(
         """SELECT day, budget, payer AS source, round(tokens::numeric, 6)::float8 AS tokens
            FROM spending WHERE day >= $1 AND tokens > 1e-6
@@ -53,7 +65,7 @@ async def spending_since(
         day,
         payers,
     )
-    return [dict(row) for row in rows]
+    return [SourceSpend(**row) for row in rows]
 
 
 async def load_pauses(conn: Connection, now: datetime) -> dict[str, datetime]:

@@ -1,7 +1,6 @@
 """Which story each entry is in and why, with the splits and boilerplate that overrule evidence."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from devtrends.analysis.duplicates.clues import Clues
 from devtrends.analysis.duplicates.grouping import Placement
@@ -10,17 +9,6 @@ from devtrends.store.postgres.database import Connection, Row
 
 BOILERPLATE_ERROR = "the page gave a text that other articles have too, such as a cookie notice"
 _MAX_SITE = 260  # longer than any real host, and short enough for an index
-
-
-async def reasons(conn: Connection, story_id: int) -> list[dict[str, Any]]:
-    """For each duplicate of a story: `entry`, the `other` entry it matched, `kind` and `detail`."""
-    rows = await conn.fetch(
-        """SELECT v.entry_id AS entry, v.other_id AS other, v.kind, v.detail
-           FROM entries e JOIN evidence v ON v.entry_id = e.id
-           WHERE e.story_id = $1 ORDER BY e.id""",
-        story_id,
-    )
-    return [dict(row) for row in rows]
 
 
 async def members(conn: Connection, entry_id: int) -> list[Row]:

@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeAlias
 
 from devtrends.model import Json, Snapshot
 from devtrends.store.fetches import Fetch
 from devtrends.store.postgres.database import Connection
 
-Profile: TypeAlias = dict[str, Json]
-
 
 async def write_snapshots(
     conn: Connection, readings: Sequence[tuple[Fetch, Snapshot]]
-) -> tuple[int, list[Profile]]:
+) -> tuple[int, list[dict[str, Json]]]:
     """Returns how many readings were new or corrected, and those that are a sudden collapse."""
     changed = await conn.fetchmany(
         """INSERT INTO readings AS r VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -51,7 +48,7 @@ async def write_snapshots(
 
 async def _rebuild(
     conn: Connection, platform: str, account: str, since: datetime
-) -> Profile | None:
+) -> dict[str, Json] | None:
     """Fold the readings from `since` on into snapshots again. Returns a collapse at `since`."""
     key = platform, account, since
     await conn.execute(
@@ -74,7 +71,7 @@ async def _rebuild(
            ORDER BY captured_at, raw_hash""",
         *key,
     )
-    runs: list[Profile] = []
+    runs: list[dict[str, Json]] = []
     collapse = None
     for row in rows:
         if runs and tuple(runs[-1].values())[:4] == tuple(row)[:4]:
@@ -114,88 +111,3 @@ async def confirm_snapshots(conn: Connection, seen: Sequence[tuple[int, datetime
                  AND captured_at <= c.captured_at)""",
         seen,
     )
-
-
-_FIELDS = """s.platform, s.account, s.username, s.followers, s.counts, s.verified, s.is_suspect,
-             s.raw_hash, s.captured_at, s.last_seen_at"""
-
-
-async def snapshot_history(
-    conn: Connection,
-    *,
-    platform: str | None = None,
-    username: str | None = None,
-    since: datetime | None = None,
-    offset: int = 0,
-    limit: int | None = None,
-) -> list[Profile]:
-    """Every snapshot, oldest first."""
-    rows = await conn.fetch(
-        f"""SELECT {_FIELDS} FROM snapshots s
-            WHERE ($1::text IS NULL OR platform = lower($1))
-              AND ($2::text IS NULL OR (platform, account) IN (
-                   SELECT platform, account FROM snapshots WHERE lower(username) = lower($2)))
-              AND ($3::timestamptz IS NULL OR last_seen_at >= $3)
-            ORDER BY captured_at, platform, username, account OFFSET $4 LIMIT $5""",
-        platform,
-        username,
-        since,
-        offset,
-        limit,
-    )
-    return [dict(row) for row in rows]
-
-
-async def latest_profiles(
-    conn: Connection,
-    now: datetime,
-    *,
-    platform: str | None = None,
-    username: str | None = None,
-    days: int = 14,
-    offset: int = 0,
-    limit: int | None = None,
-) -> list[Profile]:
-    """Each profile's latest snapshot, its change over a day and a week, and `daily` followers.
-
-    A day without a sighting is None in `daily`, and gives no change: a gap is not a value.
-    """
-    rows = await conn.fetch(
-        f"""WITH RECURSIVE accounts AS (  -- walks the index instead of reading every snapshot
-                (SELECT platform, account FROM snapshots ORDER BY 1, 2 LIMIT 1)
-                UNION ALL
-                SELECT n.* FROM accounts a, LATERAL (
-                    SELECT platform, account FROM snapshots
-                    WHERE (platform, account) > (a.platform, a.account) ORDER BY 1, 2 LIMIT 1) n
-            ), latest AS (
-                SELECT s.* FROM accounts a, LATERAL (
-                    SELECT * FROM snapshots WHERE (platform, account) = (a.platform, a.account)
-                    ORDER BY captured_at DESC LIMIT 1) s
-                WHERE ($1::text IS NULL OR s.platform = lower($1))
-                  AND ($2::text IS NULL OR lower(s.username) = lower($2))
-                ORDER BY s.platform, s.username, s.account OFFSET $5 LIMIT $6)
-            SELECT {_FIELDS}, ARRAY(
-                SELECT (SELECT CASE WHEN last_seen_at > at - interval '1 day' THEN followers END
-                        FROM snapshots
-                        WHERE (platform, account) = (s.platform, s.account) AND captured_at <= at
-                        ORDER BY captured_at DESC LIMIT 1)
-                FROM generate_series($3::timestamptz - ($4::int - 1) * interval '1 day', $3,
-                                     interval '1 day') AS at) AS daily
-            FROM latest s ORDER BY s.platform, s.username, s.account""",
-        platform,
-        username,
-        now,
-        max(days, 8),
-        offset,
-        limit,
-    )
-    return [
-        dict(row)
-        | {"change_day": _change(row["daily"], 1), "change_week": _change(row["daily"], 7)}
-        for row in rows
-    ]
-
-
-def _change(daily: Sequence[int | None], days: int) -> int | None:
-    before, after = daily[-1 - days], daily[-1]
-    return None if before is None or after is None else after - before

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from datetime import datetime, timedelta
-from difflib import get_close_matches
 
-from devtrends.model import ConfigError, Json, Outcome
+from devtrends.model import Json, Outcome
 from devtrends.store.postgres.database import Connection, Row
 
 
@@ -105,18 +104,6 @@ async def sync_sources(conn: Connection, configured: Sequence[SourceRow]) -> dic
 async def source_ids(conn: Connection, names: Collection[str]) -> dict[str, int]:
     rows = await conn.fetch("SELECT name, id FROM sources WHERE name = ANY($1)", list(names))
     return {name: source_id for name, source_id in rows}
-
-
-async def source_id(conn: Connection, name: str) -> int:
-    known = {
-        name: source_id for name, source_id in await conn.fetch("SELECT name, id FROM sources")
-    }
-    if name not in known:
-        close = get_close_matches(name, known, 1)
-        hint = f'; did you mean "{close[0]}"?' if close else "; `devtrends status` lists them"
-        raise ConfigError(f'no source named "{name}" has been polled{hint}')
-    found: int = known[name]
-    return found
 
 
 async def due_sources(conn: Connection, now: datetime) -> list[int]:

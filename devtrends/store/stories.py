@@ -1,13 +1,12 @@
-"""Writing the `stories` table and its search documents."""
+"""Writing the `stories` table, with each story's search documents and terms."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from datetime import datetime
 
 from devtrends.analysis.search.documents import SearchDocument
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,23 +18,56 @@ class StoryDocument:
     document: SearchDocument
 
 
-async def save_stories(conn: Connection, stories: Sequence[Item], gone: Sequence[int]) -> None:
-    """Each story is a dict of the table's columns. An unchanged row is not written."""
+@dataclass(frozen=True, slots=True)
+class StoryRow:
+    id: int
+    title: str
+    url: str | None
+    dated_at: datetime
+    mentioned_at: datetime
+    topics: list[str]
+    evidence: Mapping[str, Sequence[str]]
+    is_public: bool
+    source_ids: list[int]
+    sites: int
+    public_sites: int
+
+
+@dataclass(frozen=True, slots=True)
+class StoryTerms:
+    story_id: int
+    dated_at: datetime
+    mentions: int
+    is_public: bool
+    publisher: str
+    topics: list[str]
+    terms: list[str]
+
+
+def _insert(table: str, row: type[StoryRow | StoryTerms]) -> str:
+    """From JSON, since unnest cannot carry arrays. A column that `row` lacks gets its default."""
+    columns = ", ".join(field.name for field in fields(row))
+    return f"""INSERT INTO {table} ({columns})
+               SELECT {columns} FROM jsonb_populate_recordset(NULL::{table}, $1)"""
+
+
+async def save_stories(conn: Connection, stories: Sequence[StoryRow], gone: Sequence[int]) -> None:
+    """An unchanged row is not written."""
     if gone:
         await conn.execute("DELETE FROM stories WHERE id = ANY ($1::bigint[])", gone)
-    # As JSON, because unnest cannot carry a row's own arrays.
+    names = [field.name for field in fields(StoryRow)]
+    old, new = (", ".join(table + name for name in names) for table in ("stories.", "excluded."))
     await conn.execute(
-        """INSERT INTO stories AS s
-           SELECT * FROM jsonb_populate_recordset(NULL::stories, $1)
-           ON CONFLICT (id) DO UPDATE SET
-               title = excluded.title, url = excluded.url, dated_at = excluded.dated_at,
-               mentioned_at = excluded.mentioned_at, topics = excluded.topics,
-               evidence = excluded.evidence, is_public = excluded.is_public,
-               source_ids = excluded.source_ids, sites = excluded.sites,
-               public_sites = excluded.public_sites
-           WHERE s IS DISTINCT FROM excluded""",
+        f"""{_insert("stories", StoryRow)} ON CONFLICT (id) DO UPDATE
+            SET ({", ".join(names)}) = ({new}) WHERE ({old}) IS DISTINCT FROM ({new})""",
         stories,
     )
+
+
+async def save_terms(conn: Connection, story_ids: Sequence[int], rows: list[StoryTerms]) -> None:
+    """In place of all that these stories had."""
+    await conn.execute("DELETE FROM story_terms WHERE story_id = ANY ($1::bigint[])", story_ids)
+    await conn.execute(_insert("story_terms", StoryTerms), rows)
 
 
 async def indexed(conn: Connection, story_ids: Sequence[int]) -> dict[int, dict[int, datetime]]:

@@ -1,6 +1,6 @@
 """The JSON routes. Each runs the query of the command that it is named after."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from aiohttp import web
@@ -8,15 +8,14 @@ from aiohttp import web
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import (
     BadParameter,
-    Item,
     Page,
     parse_time,
     read_cursor,
     write_cursor,
 )
+from devtrends.store.queries.profiles import latest_profiles, snapshot_history
 from devtrends.store.queries.status import source_health
 from devtrends.store.queries.trends import rising
-from devtrends.store.snapshots import latest_profiles, snapshot_history
 from devtrends.web.parameters import FILTERS, MAX_LIMIT, PAGING, Parameters, no_such_story, story_id
 from devtrends.web.replies import json_reply
 from devtrends.web.site import Visit
@@ -37,7 +36,7 @@ async def stories(visit: Visit) -> web.Response:
 
 
 async def _stories(
-    visit: Visit, query: Callable[..., Awaitable[Page]], *, needs_query: bool = False
+    visit: Visit, query: Callable[..., Awaitable[Page[object]]], *, needs_query: bool = False
 ) -> web.Response:
     given = Parameters(visit, *FILTERS, *PAGING)
     wanted, limit, cursor = given.filter(), given.count("limit", 20), given.get("cursor")
@@ -94,6 +93,7 @@ async def trends(visit: Visit) -> web.Response:
 async def profiles(visit: Visit) -> web.Response:
     given = Parameters(visit, "platform", "username", "history", *PAGING)
     span = _Span(given, "profiles", 100)
+    query: Callable[..., Awaitable[Sequence[object]]]
     query = snapshot_history if given.flag("history") else partial(latest_profiles, now=visit.now)
     found = await visit.site.read(
         lambda conn: query(
@@ -125,12 +125,12 @@ class _Span:
         # One more than the page, which tells whether there is another.
         self.part = slice(self.start, self.start + self.limit + 1)
 
-    def page(self, part: list[Item]) -> Page:
+    def page(self, part: Sequence[object]) -> Page[object]:
         cursor = write_cursor(self.kind, self.start + self.limit) if part[self.limit :] else None
         return Page(part[: self.limit], cursor)
 
 
-async def _list(visit: Visit, page: Page) -> web.Response:
+async def _list(visit: Visit, page: Page[object]) -> web.Response:
     horizon = {"searched_since": page.searched_since} if page.searched_since else {}
     return await visit.site.compute(
         lambda: json_reply({"items": page.items, "next_cursor": page.cursor} | horizon)

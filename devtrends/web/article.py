@@ -18,7 +18,7 @@ _BAR = re.compile(r"(?<!\\)\|")
 
 
 @dataclass
-class Block:
+class ProseBlock:
     kind: str  # paragraph, heading, code, list or table
     lines: list[str] = field(default_factory=list)
     level: int = 0  # of a heading
@@ -27,12 +27,12 @@ class Block:
 
 
 @dataclass
-class Article:
-    blocks: list[Block]
+class Prose:
+    blocks: list[ProseBlock]
     is_cut: bool
 
 
-def read_article(text: str, title: str = "") -> Article:
+def read_article(text: str, title: str = "") -> Prose:
     lines = text[:MAX_CHARACTERS].split("\n", MAX_LINES)
     blocks = _blocks(islice(lines, MAX_LINES))
     if blocks and blocks[0].kind == "heading" and blocks[0].lines == [title]:
@@ -42,26 +42,26 @@ def read_article(text: str, title: str = "") -> Article:
     for block in blocks:
         if block.level:
             block.level = min(2 + levels.index(block.level), 6)
-    return Article(blocks, len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES)
+    return Prose(blocks, len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES)
 
 
-def _blocks(lines: Iterator[str]) -> list[Block]:
-    blocks: list[Block] = []
+def _blocks(lines: Iterator[str]) -> list[ProseBlock]:
+    blocks: list[ProseBlock] = []
     current = None  # the block that the next line may continue
 
-    def continued(kind: str) -> Block:
+    def continued(kind: str) -> ProseBlock:
         if current is None or current.kind != kind:
-            blocks.append(Block(kind))
+            blocks.append(ProseBlock(kind))
         return blocks[-1]
 
     for line in lines:
         if not line.strip():
             current = None
         elif fence := _FENCE.fullmatch(line):
-            blocks.append(Block("code", list(_until(fence[1], lines))))
+            blocks.append(ProseBlock("code", list(_until(fence[1], lines))))
             current = None
         elif heading := _HEADING.fullmatch(line):
-            blocks.append(Block("heading", [heading[2]], len(heading[1])))
+            blocks.append(ProseBlock("heading", [heading[2]], len(heading[1])))
             current = None
         elif item := _ITEM.fullmatch(line):
             current = continued("list")

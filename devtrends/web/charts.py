@@ -9,7 +9,7 @@ _STUB = 3  # so that a zero shows as a zero
 
 
 @dataclass(frozen=True)
-class Line:
+class LineChart:
     stroke: str
     area: str
     dots: str  # the latest value, and any that has no neighbour to draw a line to
@@ -18,7 +18,7 @@ class Line:
     high: int
 
 
-def line(values: Sequence[int | None]) -> Line | None:
+def line(values: Sequence[int | None]) -> LineChart | None:
     """Scaled to the values' own range. None is a gap, which no line crosses."""
     known = [value for value in values if value is not None]
     if not known:
@@ -40,7 +40,7 @@ def line(values: Sequence[int | None]) -> Line | None:
         else:
             stroke += f"M{'L'.join(points)}"
             area += f"M{left:.1f} 100L{'L'.join(points)}V100z"
-    return Line(stroke, area, dots + latest, gaps, low, high)
+    return LineChart(stroke, area, dots + latest, gaps, low, high)
 
 
 def _height(value: int, low: int, high: int) -> float:

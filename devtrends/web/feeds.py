@@ -9,14 +9,16 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 from aiohttp import web
 
+from devtrends.model import Json
 from devtrends.output import timestamp
 from devtrends.store.postgres.database import Connection, get_meta
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import Item, Page
+from devtrends.store.queries.filters import Page
+from devtrends.store.queries.values import ListedStory
 from devtrends.web.parameters import FILTERS, PAGING, Parameters
 from devtrends.web.replies import conditional_reply, json_body
 from devtrends.web.site import Visit
-from devtrends.web.wording import carriers, headline, link
+from devtrends.wording import headline, link
 
 # Every id is derived from this. Change it, and all readers get all stories again.
 _NAMESPACE = uuid.UUID("5f0c1f0e-8a53-4c0b-9d1e-6d76747265a4")
@@ -37,11 +39,11 @@ async def atom(visit: Visit) -> web.Response:
     return conditional_reply(visit.request, body, "application/atom+xml")
 
 
-async def _read(visit: Visit) -> tuple[Parameters, Page, str]:
+async def _read(visit: Visit) -> tuple[Parameters, Page[ListedStory], str]:
     given = Parameters(visit, *FILTERS, *PAGING)
     wanted, limit = given.filter(), given.count("limit", 100)
 
-    async def query(conn: Connection) -> tuple[Parameters, Page, str]:
+    async def query(conn: Connection) -> tuple[Parameters, Page[ListedStory], str]:
         page = await listing.newest(conn, wanted, limit=limit, cursor=given.get("cursor"))
         return given, page, await get_meta(conn, "database_id") or ""
 
@@ -57,7 +59,7 @@ def _filters(given: Parameters) -> dict[str, str]:
     return {name: given[name] for name in FILTERS if name in given}
 
 
-def _feed(visit: Visit, given: Parameters, page: Page, database: str) -> Item:
+def _feed(visit: Visit, given: Parameters, page: Page[ListedStory], database: str) -> Json:
     request, filters = visit.request, _filters(given)
     is_secure = request.headers.get("X-Forwarded-Proto") == "https"
     origin = f"{'https' if is_secure else 'http'}://{request.host}"
@@ -78,23 +80,23 @@ def _feed(visit: Visit, given: Parameters, page: Page, database: str) -> Item:
     return feed
 
 
-def _item(story: Item, origin: str, database: str) -> Item:
+def _item(story: ListedStory, origin: str, database: str) -> Json:
     """Scores and comment counts are left out: they would change the feed at every poll."""
-    own_page = f"{origin}/story/{story['story']}"
-    mentions = sorted(carriers(story), key=lambda mention: mention["source"])
+    own_page = f"{origin}/story/{story.story}"
+    mentions = sorted(story.carriers, key=lambda mention: mention.source)
     sources = ", ".join(
-        _anchor(mention["source"], link(mention["discussion_url"]) or link(mention["url"]))
+        _anchor(mention.source, link(mention.discussion_url) or link(mention.url))
         for mention in mentions
     )
-    opening = f"<p>{escape(story['snippet'])}</p>" if story["snippet"] else ""
+    opening = f"<p>{escape(story.snippet)}</p>" if story.snippet else ""
     return {
         # A story has the number of its first entry, and keeps it as others join.
-        "id": _urn(database, f"story/{story['story']}"),
-        "url": link(story["url"]) or own_page,
+        "id": _urn(database, f"story/{story.story}"),
+        "url": link(story.url) or own_page,
         "title": headline(story),
         "content_html": f"{opening}<p>Via {sources} · {_anchor('Read on devtrends', own_page)}</p>",
-        "date_published": timestamp(story["dated_at"]),
-        "tags": story["topics"],
+        "date_published": timestamp(story.dated_at),
+        "tags": story.topics,
     }
 
 
@@ -102,7 +104,7 @@ def _anchor(text: str, url: str | None) -> str:
     return f'<a href="{escape(url)}">{escape(text)}</a>' if url else escape(text)
 
 
-def _as_atom(feed: Item, feed_id: str) -> bytes:
+def _as_atom(feed: Json, feed_id: str) -> bytes:
     root = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     dates = (item["date_published"] for item in feed["items"])
     _add(root, id=feed_id, title=feed["title"], updated=max(dates, default=timestamp(_NEVER)))

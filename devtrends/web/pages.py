@@ -10,14 +10,16 @@ from aiohttp import web
 
 from devtrends.config.settings import Config
 from devtrends.model import Outcome
+from devtrends.store.alarms import SourceAlarm
 from devtrends.store.budgets import spent_on
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import MAX_LIMIT, Item, Page
+from devtrends.store.queries.filters import MAX_LIMIT, Page
+from devtrends.store.queries.profiles import latest_profiles
 from devtrends.store.queries.stats import funnel
 from devtrends.store.queries.status import last_outcomes, overview, source_health
-from devtrends.store.queries.trends import rising, topic_history
-from devtrends.store.snapshots import latest_profiles
+from devtrends.store.queries.trends import RisingTerm, TopicHistory, rising, topic_history
+from devtrends.store.queries.values import ListedStory
 from devtrends.web.access import NOT_FOUND
 from devtrends.web.parameters import FILTERS, Parameters, no_such_story, story_id
 from devtrends.web.rendering import STATIC_TYPES, render, static_file
@@ -42,13 +44,13 @@ async def stories(visit: Visit) -> web.Response:
     wanted, cursor, now = given.filter(), given.get("cursor"), visit.now
     newest_first = given.choice("order", {"best": False, "newest": True}, False)
 
-    async def listed(conn: Connection) -> Page:
+    async def listed(conn: Connection) -> Page[ListedStory]:
         if newest_first:
             return await listing.newest(conn, wanted, limit=STORIES, cursor=cursor)
         best = listing.top if wanted.search is None else listing.search
         return await best(conn, wanted, now, limit=STORIES, cursor=cursor)
 
-    async def beside(conn: Connection) -> tuple[list[Item], list[Item]]:
+    async def beside(conn: Connection) -> tuple[list[RisingTerm], list[TopicHistory]]:
         terms = await rising(conn, now, limit=8, public=visit.public)
         return terms, await topic_history(conn, now, 7, public=visit.public)
 
@@ -110,9 +112,9 @@ async def sources(visit: Visit) -> web.Response:
     given = Parameters(visit, "page", strict=False)
     config, now, page = visit.config, visit.now, given.count("page", 1, MAX_LIMIT)
 
-    async def health(conn: Connection) -> Item:
+    async def health(conn: Connection) -> dict[str, object]:
         whole = await overview(conn, config, now, days=0)
-        states = _states(config, await last_outcomes(conn), whole["alarms"])
+        states = _states(config, await last_outcomes(conn), whole.alarms)
         ordered = sorted(states, key=lambda name: (_STATES.index(states[name]), name))
         names = ordered[(page - 1) * SOURCES : page * SOURCES]
         return {
@@ -142,9 +144,9 @@ async def sources(visit: Visit) -> web.Response:
 
 
 def _states(
-    config: Config, outcomes: Mapping[str, str | None], alarms: list[Item]
+    config: Config, outcomes: Mapping[str, str | None], alarms: list[SourceAlarm]
 ) -> dict[str, str]:
-    alarmed = {alarm["source"] for alarm in alarms}
+    alarmed = {alarm.source for alarm in alarms}
 
     def state(name: str) -> str:
         return "failing" if name in alarmed else _STATE_AFTER.get(outcomes.get(name), "ailing")

@@ -1,6 +1,6 @@
 """Templates and static files. Both load on first use: many a daemon never shows a page."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -9,10 +9,11 @@ from urllib.parse import urlencode
 import xxhash
 from aiohttp import web
 
-from devtrends import __version__
+from devtrends import __version__, wording
 from devtrends.output import timestamp
+from devtrends.store.queries.values import ListedStory
 from devtrends.text.urls import site
-from devtrends.web import charts, wording
+from devtrends.web import charts
 from devtrends.web.article import read_article
 from devtrends.web.site import Visit
 
@@ -39,6 +40,16 @@ async def render(
     return web.Response(body=body, content_type="text/html", charset="utf-8")
 
 
+def highlighted(story: ListedStory) -> Iterator[tuple[str, bool]]:
+    """The snippet in pieces, and whether each is a match."""
+    done = 0
+    for start, end in story.highlights:
+        yield story.snippet[done:start], False
+        yield story.snippet[start:end], True
+        done = end
+    yield story.snippet[done:], False
+
+
 @cache
 def static_file(name: str) -> bytes:
     return (files(__package__) / "static" / name).read_bytes()
@@ -63,9 +74,9 @@ def _environment() -> "Environment":
     )
     environment.globals.update(static=_static_url, version=__version__)
     for function in (
-        *(wording.ago, wording.carriers, wording.counted, wording.day, wording.headline),
-        *(wording.highlighted, wording.link, wording.number, wording.shortened, wording.size),
-        *(charts.bars, charts.line, read_article, site, timestamp),
+        *(wording.ago, wording.counted, wording.day, wording.headline),
+        *(wording.link, wording.number, wording.shortened, wording.size),
+        *(highlighted, charts.bars, charts.line, read_article, site, timestamp),
     ):
         environment.filters[function.__name__] = function
     return environment

@@ -17,7 +17,7 @@ from devtrends.store.postgres.database import Connection, Database, get_meta
 from devtrends.vitals import Vitals
 
 T = TypeVar("T")
-Query = Callable[[Connection], Awaitable[T]]
+Read = Callable[[Connection], Awaitable[T]]
 
 CONNECTIONS = 2
 QUERY_SECONDS = 5.0
@@ -25,7 +25,7 @@ WAIT_SECONDS = 5.0  # for a connection
 MAX_WAITING = 64
 PING_SECONDS = 2.0
 RECALL_SECONDS = 60
-_RECALL_FACTOR = 200
+_RECALL_FACTOR = 200  # an answer is kept this many times as long as it took
 _MAX_RECALLED = 16
 
 
@@ -54,7 +54,7 @@ class Site:
         self._recalled: dict[Hashable, tuple[float, Any]] = {}
         self._ping: asyncio.Task[str | None] | None = None
 
-    async def read(self, query: Query[T]) -> T:
+    async def read(self, query: Read[T]) -> T:
         """Run a query once a connection is free. A crowd is turned away, not queued."""
         busy = Refusal(503, "Too many requests are waiting. Try again in a moment.")
         if self._waiting >= MAX_WAITING:
@@ -73,7 +73,7 @@ class Site:
         finally:
             self._turns.release()
 
-    async def recall(self, key: Hashable, query: Query[T]) -> T:
+    async def recall(self, key: Hashable, query: Read[T]) -> T:
         """As `read`, but the answer is reused for a time in proportion to what it cost.
 
         So a new, small database is always up to date, and a large one is not kept busy.
@@ -83,7 +83,7 @@ class Site:
             return key in self._recalled and self.clock.monotonic() < self._recalled[key][0]
 
         async def learn(conn: Connection) -> T:
-            if not is_known():  # whoever was ahead in the queue may have asked the same
+            if not is_known():  # an earlier request may have filled it while this one waited
                 started = self.clock.monotonic()
                 answer = await query(conn)
                 keep = min((self.clock.monotonic() - started) * _RECALL_FACTOR, RECALL_SECONDS)

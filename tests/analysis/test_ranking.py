@@ -2,17 +2,17 @@ from datetime import timedelta
 
 import pytest
 
-from devtrends.analysis.ranking import Sighting, rank
+from devtrends.analysis.ranking import VotingMention, rank
 from tests.support import START
 
 
 def seen(story, source, engagement=None, hours=1):
     site = source.partition("/")[0]
-    return Sighting(story, source, site, engagement, START - timedelta(hours=hours))
+    return VotingMention(story, source, site, engagement, START - timedelta(hours=hours))
 
 
-def scores(*sightings, **usual):
-    return {ranked.story: ranked.score for ranked in rank(sightings, usual, START)}
+def scores(*mentions, **usual):
+    return {ranked.story: ranked.score for ranked in rank(mentions, usual, START)}
 
 
 def test_independent_sources_add_up_and_lists_of_one_service_do_not():

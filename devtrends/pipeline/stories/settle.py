@@ -6,7 +6,7 @@ import structlog
 
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import dedup, forget
-from devtrends.pipeline.stories.rebuild import classify
+from devtrends.pipeline.stories.rebuild import rebuild_stories
 from devtrends.store.entries import delete_entries, take_stale
 from devtrends.store.postgres.database import Connection, Row, means_away
 
@@ -50,4 +50,4 @@ async def _settle(conn: Connection, runtime: Runtime, stale: Sequence[Row]) -> N
     if changed := sorted(entry_id for entry_id, is_orphan in stale if not is_orphan):
         touched |= await dedup(conn, runtime.worker, changed)
     classifier = await runtime.worker.run(lambda: runtime.classifier)
-    await classify(conn, runtime.worker, classifier, sorted(touched))
+    await rebuild_stories(conn, runtime.worker, classifier, sorted(touched))

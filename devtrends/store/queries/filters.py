@@ -1,19 +1,19 @@
 """What a reader may ask for, checked once for commands and routes alike, and how pages continue."""
 
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from devtrends.config.values import parse_duration
 from devtrends.model import ConfigError
 from devtrends.store.postgres.database import Connection
 from devtrends.text.dates import parse_date
 
-Item = dict[str, Any]
+T = TypeVar("T", covariant=True)
 
 MAX_ID = 2**63 - 1
 MAX_LIMIT = 1_000_000
@@ -66,8 +66,8 @@ class Filter:
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
-    items: list[Item]
+class Page(Generic[T]):
+    items: Sequence[T]
     cursor: str | None = None  # asks for the next page; None on the last
     searched_since: datetime | None = None  # on a last page, if older texts were left unread
 
@@ -117,20 +117,16 @@ def read_cursor(cursor: str, kind: str, *types: type[int] | type[datetime]) -> l
     raise BadParameter("cursor", "is not one that this listing gave")
 
 
-async def source_id(conn: Connection, wanted: Filter) -> int | None:
+async def source_id(conn: Connection, name: str, *, public: bool = False) -> int:
     """To the public, a private source is as unknown as one that never was."""
-    if wanted.source is None:
-        return None
-    rows = await conn.fetch(
-        "SELECT name, id FROM sources WHERE NOT (is_private AND $1)", wanted.public
-    )
+    rows = await conn.fetch("SELECT name, id FROM sources WHERE NOT (is_private AND $1)", public)
     ids: dict[str, int] = {row["name"].lower(): row["id"] for row in rows}
     ids.update((row["name"], row["id"]) for row in rows)
-    if (found := ids.get(wanted.source, ids.get(wanted.source.lower()))) is not None:
+    if (found := ids.get(name, ids.get(name.lower()))) is not None:
         return found
-    similar = get_close_matches(wanted.source[:100], [row["name"] for row in rows], 1)
+    similar = get_close_matches(name[:100], [row["name"] for row in rows], 1)
     hint = f'; did you mean "{similar[0]}"?' if similar else ""
-    raise BadParameter("source", f"none is named {_quoted(wanted.source)}{hint}")
+    raise BadParameter("source", f"none is named {_quoted(name)}{hint}")
 
 
 def story_conditions(wanted: Filter, source: int | None, bind: Arguments) -> list[str]:
@@ -156,7 +152,7 @@ def all_of(conditions: list[str]) -> str:
 
 
 @asynccontextmanager
-async def reading(conn: Connection) -> AsyncIterator[None]:
+async def read_transaction(conn: Connection) -> AsyncIterator[None]:
     """One view of the data for a reader's several statements, each planned for its own values."""
     isolation = None if conn.is_in_transaction() else "repeatable_read"
     async with conn.transaction(isolation=isolation):  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""The lists that commands, routes and feeds share. Items are ready for JSON, but for datetimes."""
+"""The lists that commands, routes and feeds share."""
 
 import struct
 from collections.abc import Sequence
@@ -9,20 +9,18 @@ from devtrends.analysis.search.lexemes import MAX_BYTES
 from devtrends.analysis.search.query import Query, parse_query
 from devtrends.analysis.search.snippets import snippet
 from devtrends.model import ExtractionStatus
-from devtrends.store import evidence
-from devtrends.store.postgres.database import Connection
+from devtrends.store.postgres.database import Connection, Row
 from devtrends.store.queries import ranking
 from devtrends.store.queries.filters import (
     MAX_ID,
     Arguments,
     BadParameter,
     Filter,
-    Item,
     Page,
     all_of,
     check_count,
     read_cursor,
-    reading,
+    read_transaction,
     source_id,
     story_conditions,
     time_conditions,
@@ -31,11 +29,27 @@ from devtrends.store.queries.filters import (
 from devtrends.store.queries.search import START, Grade, Place, find_horizon, matches
 from devtrends.store.queries.story_entries import (
     WHOLE_TEXT,
+    StoredEntry,
     load_entries,
     load_stories,
     main_text,
-    public_parts,
-    shown,
+    offered,
+    public_entries,
+)
+from devtrends.store.queries.values import (
+    CountedVote,
+    Entry,
+    EntryWithText,
+    FoundStory,
+    Join,
+    ListedEntry,
+    ListedStory,
+    RankedStory,
+    Ranking,
+    Story,
+    StoryMention,
+    WholeStory,
+    recast,
 )
 
 _SUMMARY_LENGTH = 1_000  # more than enough to cut a snippet from
@@ -43,15 +57,15 @@ _SUMMARY_LENGTH = 1_000  # more than enough to cut a snippet from
 
 async def top(
     conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
-) -> Page:
+) -> Page[RankedStory]:
     """Best first. `since` and `until` go by a story's latest mention, unless searching."""
     check_count("limit", limit)
     last = horizon = None
     if cursor is not None:
         # Later pages are scored at the first one's time, or every story would have slipped down.
         now, *last = read_cursor(cursor, "top", datetime, int, int)
-    async with reading(conn):
-        source = await source_id(conn, wanted)
+    async with read_transaction(conn):
+        source = await _source(conn, wanted)
         if wanted.search is None:
             ids = await ranking.contenders(conn, wanted, source, now, at_least=limit)
         else:
@@ -64,9 +78,12 @@ async def top(
         ranked = await ranking.ranked(conn, ids, now, public=wanted.public)
         rest = [story for story in ranked if last is None or _position(story) < last]
         page = rest[:limit]
-        items = await _summaries(conn, [story.story for story in page], wanted)
-    for item, story in zip(items, page, strict=True):
-        item["score"] = _rounded(story.score)
+        listed = await listed_stories(conn, [story.story for story in page], wanted)
+    items = [
+        recast(listed[r.story], RankedStory, score=_rounded(r.score))
+        for r in page
+        if r.story in listed
+    ]
     if len(rest) <= limit:
         return Page(items, searched_since=horizon.since if horizon else None)
     return Page(items, write_cursor("top", now, *_position(page[-1])))
@@ -74,7 +91,7 @@ async def top(
 
 async def search(
     conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
-) -> Page:
+) -> Page[FoundStory]:
     """Stories that match `wanted.search`: by grade of match, then newest first."""
     check_count("limit", limit)
     query = parse_query(wanted.search or "")
@@ -83,8 +100,8 @@ async def search(
         reached, *last = read_cursor(cursor, "search", int, datetime, int)
         best, after = min(best, reached), Place(*last)
     found: list[tuple[Grade, Place]] = []
-    async with reading(conn):
-        source = await source_id(conn, wanted)
+    async with read_transaction(conn):
+        source = await _source(conn, wanted)
         horizon = await find_horizon(conn, query, wanted, source, limit)
         for grade in reversed(Grade):
             if grade <= best and len(found) <= limit:
@@ -102,10 +119,12 @@ async def search(
                 found += ((grade, place) for place in places)
                 after = START
         page = found[:limit]
-        items = await _summaries(conn, [place.story for _, place in page], wanted)
-    for item, (grade, place) in zip(items, page, strict=True):
-        item["score"] = round(grade + freshness(min(place.dated_at, now), now), 6)
-        item["matched"] = grade.name.lower()
+        listed = await listed_stories(conn, [place.story for _, place in page], wanted)
+    items = []
+    for grade, place in page:
+        score = round(grade + freshness(min(place.dated_at, now), now), 6)
+        if story := listed.get(place.story):  # none while its entries await the next rebuild
+            items.append(recast(story, FoundStory, score=score, matched=grade.name.lower()))
     if len(found) <= limit:
         return Page(items, searched_since=horizon.since if horizon else None)
     return Page(items, write_cursor("search", page[-1][0], *page[-1][1]))
@@ -113,13 +132,13 @@ async def search(
 
 async def newest(
     conn: Connection, wanted: Filter, *, limit: int = 50, cursor: str | None = None
-) -> Page:
+) -> Page[ListedStory]:
     """Every story that passes the filter, newest first."""
     check_count("limit", limit)
     after = START if cursor is None else Place(*read_cursor(cursor, "newest", datetime, int))
     horizon = None
-    async with reading(conn):
-        source = await source_id(conn, wanted)
+    async with read_transaction(conn):
+        source = await _source(conn, wanted)
         if wanted.search is None:
             bind = Arguments([*after, limit + 1])
             conditions = story_conditions(wanted, source, bind)
@@ -137,7 +156,8 @@ async def newest(
             found = await matches(
                 conn, query, wanted, source, horizon=horizon, after=after, limit=limit + 1
             )
-        items = await _summaries(conn, [place.story for place in found[:limit]], wanted)
+        listed = await listed_stories(conn, [place.story for place in found[:limit]], wanted)
+    items = list(listed.values())
     if len(found) <= limit:
         return Page(items, searched_since=horizon.since if horizon else None)
     return Page(items, write_cursor("newest", *found[limit - 1]))
@@ -145,12 +165,12 @@ async def newest(
 
 async def story(
     conn: Connection, entry_id: int, now: datetime, *, public: bool = False
-) -> Item | None:
+) -> WholeStory | None:
     """The whole story that an entry belongs to, and why it was joined, tagged and ranked."""
     if not 0 <= entry_id <= MAX_ID:
         return None
     wanted = Filter(public=public)
-    async with reading(conn):
+    async with read_transaction(conn):
         story_id = await conn.fetchval(
             """SELECT s.id FROM entries e JOIN stories s ON s.id = e.story_id
                WHERE e.id = $1 AND (s.is_public OR NOT $2)""",
@@ -162,23 +182,36 @@ async def story(
         row = await conn.fetchrow("SELECT * FROM stories WHERE id = $1", story_id)
         assert row is not None
         everything = await load_entries(conn, "story_id", [story_id], text_length=WHOLE_TEXT)
-        reasons = await evidence.reasons(conn, story_id)
+        reasons = await joins(conn, story_id)
         rivals = await ranking.contenders(conn, wanted, None, now)
         ranked = await ranking.ranked(conn, [*rivals, story_id], now, public=public)
-    parts = public_parts(everything) if public else everything
-    if not parts:
+    members = public_entries(everything) if public else everything
+    if not members:
         return None
     if public:
-        reasons = _among(reasons, {entry["id"] for entry in parts if entry in everything})
+        whole = {entry.id for entry in members if entry in everything}
+        reasons = [join for join in reasons if {join.entry, join.other} <= whole]
     scored = next((r for r in ranked if r.story == story_id), Ranked(story_id, 0, 1, []))
-    return _summary(dict(row), parts) | {
-        "score": _rounded(scored.score),
-        "text": main_text(parts),
-        "entries": [shown(entry) for entry in parts],
-        "joins": reasons,
-        "topic_evidence": {topic: row["evidence"][topic] for topic in row["topics"]},
-        "ranking": _explanation(scored, ranked.index(scored) + 1 if story_id in rivals else None),
-    }
+    return recast(
+        _story(row, members),
+        WholeStory,
+        score=_rounded(scored.score),
+        text=main_text(members),
+        entries=[offered(entry, Entry) for entry in members],
+        joins=reasons,
+        topic_evidence={topic: row["evidence"][topic] for topic in row["topics"]},
+        ranking=_explanation(scored, ranked.index(scored) + 1 if story_id in rivals else None),
+    )
+
+
+async def joins(conn: Connection, story_id: int) -> list[Join]:
+    rows = await conn.fetch(
+        """SELECT v.entry_id, v.other_id, v.kind, v.detail
+           FROM entries e JOIN evidence v ON v.entry_id = e.id
+           WHERE e.story_id = $1 ORDER BY e.id""",
+        story_id,
+    )
+    return [Join(*row) for row in rows]
 
 
 async def entries(
@@ -190,14 +223,14 @@ async def entries(
     newest_first: bool = False,
     limit: int = 100,
     cursor: str | None = None,
-) -> Page:
+) -> Page[ListedEntry]:
     """Entries in the order that they were stored. Topic and `min_sources` go by their story."""
     check_count("limit", limit)
     if wanted.search is not None:
         raise BadParameter("q", "finds stories, not entries")
-    async with reading(conn):
+    async with read_transaction(conn):
         bind = Arguments([limit + 1])
-        conditions = _entry_conditions(wanted, await source_id(conn, wanted), status, bind)
+        conditions = _entry_conditions(wanted, await _source(conn, wanted), status, bind)
         if cursor is not None:
             (last,) = read_cursor(cursor, "entries", int)
             conditions.append(f"e.id {'<' if newest_first else '>'} {bind(last)}")
@@ -210,10 +243,10 @@ async def entries(
         topics = {row["id"]: row["topics"] or [] for row in rows[:limit]}
         found = await load_entries(conn, "id", list(topics), text_length=WHOLE_TEXT if text else 0)
     items = [
-        shown(entry) | {"topics": topics[entry["id"]]} | ({"text": entry["text"]} if text else {})
-        for entry in (public_parts(found) if wanted.public else found)
+        offered(entry, EntryWithText if text else ListedEntry, topics=topics[entry.id])
+        for entry in (public_entries(found) if wanted.public else found)
     ]
-    items.sort(key=lambda item: item["id"], reverse=newest_first)
+    items.sort(key=lambda item: item.id, reverse=newest_first)
     return Page(items, write_cursor("entries", rows[limit - 1]["id"]) if rows[limit:] else None)
 
 
@@ -237,67 +270,59 @@ def _entry_conditions(
     return conditions
 
 
-async def _summaries(conn: Connection, story_ids: Sequence[int], wanted: Filter) -> list[Item]:
+async def _source(conn: Connection, wanted: Filter) -> int | None:
+    return await source_id(conn, wanted.source, public=wanted.public) if wanted.source else None
+
+
+async def listed_stories(
+    conn: Connection, story_ids: Sequence[int], wanted: Filter
+) -> dict[int, ListedStory]:
     """These stories as a list shows them, in this order."""
     query = parse_query(wanted.search or "")
     length = MAX_BYTES if query.lexemes else _SUMMARY_LENGTH
-    items = []
+    listed = {}
     batch = 25 if query.lexemes else 100  # whole texts take memory, and hold up the loop
     for start in range(0, len(story_ids), batch):
         ids = story_ids[start : start + batch]
         rows = await conn.fetch("SELECT * FROM stories WHERE id = ANY ($1::bigint[])", ids)
-        stories = {row["id"]: dict(row) for row in rows}
-        parts = await load_stories(conn, ids, public=wanted.public, text_length=length)
-        items += [
-            _summary(stories[i], parts[i]) | _snippet(parts[i], query)
-            for i in ids
-            if i in stories and i in parts
-        ]
-    return items
+        members = await load_stories(conn, ids, public=wanted.public, text_length=length)
+        for row in rows:
+            if own := members.get(row["id"]):
+                text, spans = _snippet(own, query)
+                story = recast(_story(row, own), ListedStory, snippet=text, highlights=spans)
+                listed[story.story] = story
+    return {i: listed[i] for i in story_ids if i in listed}
 
 
-def _summary(row: Item, parts: Sequence[Item]) -> Item:
-    mentions = [mention for entry in parts for mention in entry["mentions"]]
-    mentions.sort(key=lambda mention: mention["dated_at"])
-    return {
-        "story": row["id"],
-        "title": row["title"],
-        "url": row["url"],
-        "dated_at": row["dated_at"],
-        "sources": list(dict.fromkeys(mention["source"] for mention in mentions)),
-        "independent_sources": len({mention["site"] for mention in mentions}),
-        "topics": row["topics"],
-        "mentions": [shown(mention) for mention in mentions],
-    }
+def _story(row: Row, members: Sequence[StoredEntry]) -> Story:
+    mentions = sorted((m for entry in members for m in entry.mentions), key=lambda m: m.dated_at)
+    return Story(
+        story=row["id"],
+        title=row["title"],
+        url=row["url"],
+        dated_at=row["dated_at"],
+        sources=list(dict.fromkeys(mention.source for mention in mentions)),
+        independent_sources=len({mention.site for mention in mentions}),
+        topics=row["topics"],
+        mentions=[recast(mention, StoryMention) for mention in mentions],
+    )
 
 
-def _snippet(parts: Sequence[Item], query: Query) -> Item:
+def _snippet(members: Sequence[StoredEntry], query: Query) -> tuple[str, list[tuple[int, int]]]:
     """From the main text, unless only a duplicate has the words."""
-    text, highlights = snippet(main_text(parts), query)
-    if query.lexemes and not highlights and len(parts) > 1:
-        others = (snippet(entry["text"], query) for entry in parts)
-        text, highlights = next((found for found in others if found[1]), (text, []))
-    return {"snippet": text, "highlights": highlights}
+    text, highlights = snippet(main_text(members), query)
+    if query.lexemes and not highlights and len(members) > 1:
+        others = (snippet(entry.text, query) for entry in members)
+        return next((found for found in others if found[1]), (text, []))
+    return text, highlights
 
 
-def _among(reasons: list[Item], entry_ids: set[int]) -> list[Item]:
-    return [r for r in reasons if {r["entry"], r["other"]} <= entry_ids]
-
-
-def _explanation(scored: Ranked, rank: int | None) -> Item:
-    votes = [
-        {
-            "source": vote.sighting.source,
-            "dated_at": vote.sighting.dated_at,
-            "engagement": vote.sighting.engagement,
-            "usual": vote.usual,
-            "weight": _rounded(vote.weight),
-            "freshness": _rounded(vote.freshness),
-            "value": _rounded(vote.value),
-        }
-        for vote in sorted(scored.votes, key=lambda vote: -vote.value)
-    ]
-    return {"rank": rank, "votes": votes, "crowding": _rounded(scored.crowding)}
+def _explanation(scored: Ranked, rank: int | None) -> Ranking:
+    votes = []
+    for vote in sorted(scored.votes, key=lambda vote: -vote.value):
+        seen, factors = vote.mention, map(_rounded, (vote.weight, vote.freshness, vote.value))
+        votes.append(CountedVote(seen.source, seen.dated_at, seen.engagement, vote.usual, *factors))
+    return Ranking(rank, votes, _rounded(scored.crowding))
 
 
 def _position(story: Ranked) -> list[int]:

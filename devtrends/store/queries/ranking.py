@@ -1,9 +1,9 @@
-"""What ranking reads: the stories in the running, their sightings, and each source's usual."""
+"""What ranking reads: the stories in the running, their mentions, and each source's usual."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from devtrends.analysis.ranking import Ranked, Sighting, rank
+from devtrends.analysis.ranking import Ranked, VotingMention, rank
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import (
     Arguments,
@@ -79,7 +79,7 @@ async def ranked(
         story_ids,
         public,
     )
-    sightings = [Sighting(*row) for row in rows]
+    mentions = [VotingMention(*row) for row in rows]
     usual = await conn.fetch(
         f"""SELECT s.name, (
                 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY engagement) FROM (
@@ -87,6 +87,6 @@ async def ranked(
                     ORDER BY m.first_seen_at DESC LIMIT {USUAL_OF}
                 ) latest
             ) FROM sources s WHERE s.name = ANY ($1::text[])""",
-        list({sighting.source for sighting in sightings if sighting.engagement is not None}),
+        list({mention.source for mention in mentions if mention.engagement is not None}),
     )
-    return rank(sightings, {row[0]: row[1] for row in usual}, now)
+    return rank(mentions, {row[0]: row[1] for row in usual}, now)

@@ -1,12 +1,40 @@
 """The funnel from polls to stories, and what each source adds to it."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from devtrends.store.postgres.database import Connection
 
 
-async def funnel(conn: Connection, since: datetime) -> list[dict[str, Any]]:
+@dataclass(frozen=True)
+class FunnelDay:
+    day: str
+    sources_polled: int
+    polls: int
+    items: int
+    url_duplicates: int
+    entries: int
+    link_duplicates: int
+    content_duplicates: int
+    title_duplicates: int
+    stories: int
+    extraction_complete: int
+    extraction_failed: int
+    extraction_skipped: int
+    extraction_waiting: int
+    extraction_success: float | None
+
+
+@dataclass(frozen=True)
+class Contribution:
+    source: str
+    items: int
+    stories: int  # that those items are in
+    exclusive: int  # stories that no other source has ever carried
+    first: int  # shared stories that it was seen to carry before any other
+
+
+async def funnel(conn: Connection, since: datetime) -> list[FunnelDay]:
     """A row for each UTC day with any activity, oldest first, from the day of `since`.
 
     Items and entries count on the day they were first seen, in the state they are in now.
@@ -52,15 +80,11 @@ async def funnel(conn: Connection, since: datetime) -> list[dict[str, Any]]:
            FROM polled FULL JOIN items USING (day) FULL JOIN found USING (day) ORDER BY 1""",
         since,
     )
-    return [dict(row) for row in rows]
+    return [FunnelDay(**row) for row in rows]
 
 
-async def contributions(conn: Connection, since: datetime) -> list[dict[str, Any]]:
-    """For each source, from the day of `since`: its items, and the stories that they are in.
-
-    Of those stories, `exclusive` are the ones that no other source has ever carried, and `first`
-    the shared ones that it was seen to carry before any other. Most exclusive first.
-    """
+async def contributions(conn: Connection, since: datetime) -> list[Contribution]:
+    """From the day of `since`, the source with the most exclusive stories first."""
     rows = await conn.fetch(
         """WITH carried AS (
                SELECT m.source_id, e.story_id, count(*) AS items
@@ -82,4 +106,4 @@ async def contributions(conn: Connection, since: datetime) -> list[dict[str, Any
            ORDER BY exclusive DESC, stories DESC, s.name""",
         since,
     )
-    return [dict(row) for row in rows]
+    return [Contribution(**row) for row in rows]

@@ -2,25 +2,57 @@
 
 import shutil
 from collections import defaultdict
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from devtrends.config.settings import Config
-from devtrends.model import Json
-from devtrends.store.alarms import list_alarms
-from devtrends.store.budgets import load_levels, spending_since
+from devtrends.store.alarms import Alarm, SourceAlarm, list_alarms
+from devtrends.store.budgets import SourceSpend, Spend, load_levels, spending_since
 from devtrends.store.postgres.database import Connection, data_folder, is_daemon_running
+from devtrends.store.queries.values import recast
 
-_NEVER_POLLED: dict[str, Json] = {
-    "type": None,
-    "address": None,
-    "outcome": None,
-    "error": None,
-    "failures": 0,
-    "polled_at": None,
-    "succeeded_at": None,
-    "next_due_at": None,
-    "moved_to": None,
-}
+
+@dataclass(frozen=True, kw_only=True)
+class SourceHealth:
+    """The defaults are those of a source that was never polled."""
+
+    name: str
+    type: str | None = None
+    address: str | None = None
+    outcome: str | None = None
+    error: str | None = None
+    failures: int = 0
+    polled_at: datetime | None = None
+    succeeded_at: datetime | None = None
+    next_due_at: datetime | None  # None if it is switched off
+    moved_to: str | None = None
+    active: bool
+    budget: str | None
+    alarms: list[Alarm]
+    spending: list[Spend]
+
+
+@dataclass(frozen=True)
+class BudgetLevel:
+    name: str
+    tokens: float
+    burst: float
+    per_day: float
+
+
+@dataclass(frozen=True)
+class Overview:
+    is_running: bool
+    alarms: list[SourceAlarm]
+    budgets: list[BudgetLevel]
+    spending: list[SourceSpend]
+    free_bytes: int | None
+    database_bytes: int
+    payload_bytes: int
+    waiting_payloads: int
+    waiting_pages: int
+    waiting_entries: int
+    waiting_alerts: int
 
 
 async def source_health(
@@ -30,7 +62,7 @@ async def source_health(
     *,
     days: int = 7,
     names: list[str] | None = None,
-) -> list[dict[str, Json]]:
+) -> list[SourceHealth]:
     """These sources, or every configured one, with open alarms and `days` days of spending."""
     names = list(config.sources) if names is None else names
     rows = await conn.fetch(
@@ -45,22 +77,25 @@ async def source_health(
         names,
     )
     stored = {row["name"]: dict(row) for row in rows}
-    alarms = _by_source(await list_alarms(conn))
-    first_day = (now - timedelta(days=days - 1)).date()
-    spending = _by_source(await spending_since(conn, first_day, names))
-    health = []
-    for name in names:
-        source = config.sources[name]
-        row: dict[str, Json] = (
-            {"name": name} | stored.get(name, _NEVER_POLLED) | {"active": source.active}
+    alarms, spending = defaultdict(list), defaultdict(list)
+    for alarm in await list_alarms(conn):
+        alarms[alarm.source].append(recast(alarm, Alarm))
+    for spend in await spending_since(conn, (now - timedelta(days=days - 1)).date(), names):
+        spending[spend.source].append(recast(spend, Spend))
+
+    def health(name: str) -> SourceHealth:
+        source, row = config.sources[name], stored.get(name, {"name": name})
+        due = row.pop("next_due_at", None)
+        return SourceHealth(
+            **row,
+            next_due_at=(due if due and due.year > 1970 else now) if source.active else None,
+            active=source.active,
+            budget=source.budget,
+            alarms=alarms[name],
+            spending=spending[name],
         )
-        if not source.active:
-            row["next_due_at"] = None
-        elif row["next_due_at"] is None or row["next_due_at"].year == 1970:
-            row["next_due_at"] = now
-        row |= {"budget": source.budget, "alarms": alarms[name], "spending": spending[name]}
-        health.append(row)
-    return health
+
+    return [health(name) for name in names]
 
 
 async def last_outcomes(conn: Connection) -> dict[str, str | None]:
@@ -70,44 +105,28 @@ async def last_outcomes(conn: Connection) -> dict[str, str | None]:
     }
 
 
-def _by_source(rows: list[dict[str, Json]]) -> defaultdict[str, list[dict[str, Json]]]:
-    grouped = defaultdict(list)
-    for row in rows:
-        grouped[row.pop("source")].append(row)
-    return grouped
-
-
-async def overview(
-    conn: Connection, config: Config, now: datetime, *, days: int = 7
-) -> dict[str, Json]:
+async def overview(conn: Connection, config: Config, now: datetime, *, days: int = 7) -> Overview:
     """All that is not one source's. `spending` has `days` days of it, so none for 0."""
     levels = await load_levels(conn)
-    backlog = await conn.fetchrow(
-        """SELECT (SELECT count(*) FROM fetches WHERE outcome IS NULL) AS payloads,
-                  (SELECT count(*) FROM entries WHERE page_due_at IS NOT NULL) AS pages,
-                  (SELECT count(*) FROM stale_entries) AS entries,
-                  (SELECT count(*) FROM outbox) AS alerts"""
-    )
-    disk = await conn.fetchrow(
+    budgets = []
+    for name, budget in config.budgets.items():
+        tokens = levels[name].tokens_at(now, budget) if name in levels else budget.capacity
+        per_day = budget.rate.amount * (timedelta(days=1) / budget.rate.period)
+        budgets.append(BudgetLevel(name, tokens, budget.capacity, per_day))
+    (sizes,) = await conn.fetch(
         """SELECT pg_database_size(current_database()) AS database_bytes,
-                  pg_total_relation_size('payloads') AS payload_bytes"""
+                  pg_total_relation_size('payloads') AS payload_bytes,
+                  (SELECT count(*) FROM fetches WHERE outcome IS NULL) AS waiting_payloads,
+                  (SELECT count(*) FROM entries WHERE page_due_at IS NOT NULL) AS waiting_pages,
+                  (SELECT count(*) FROM stale_entries) AS waiting_entries,
+                  (SELECT count(*) FROM outbox) AS waiting_alerts"""
     )
-    assert backlog is not None
-    assert disk is not None
     folder = data_folder(config.database)
-    return {
-        "is_running": await is_daemon_running(conn),
-        "alarms": await list_alarms(conn),
-        "budgets": [
-            {
-                "name": name,
-                "tokens": levels[name].tokens_at(now, b) if name in levels else b.capacity,
-                "burst": b.capacity,
-                "per_day": b.rate.amount * (timedelta(days=1) / b.rate.period),
-            }
-            for name, b in config.budgets.items()
-        ],
-        "spending": await spending_since(conn, (now - timedelta(days=days - 1)).date()),
-        "backlog": dict(backlog),
-        "disk": dict(disk) | {"free_bytes": shutil.disk_usage(folder).free if folder else None},
-    }
+    return Overview(
+        is_running=await is_daemon_running(conn),
+        alarms=await list_alarms(conn),
+        budgets=budgets,
+        spending=await spending_since(conn, (now - timedelta(days=days - 1)).date()),
+        free_bytes=shutil.disk_usage(folder).free if folder else None,
+        **sizes,
+    )

@@ -1,12 +1,15 @@
-"""The parts of a story, its entries and their mentions, and which of them the public may see."""
+"""A story's entries and their mentions as stored, and which of them the public may see."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC
-from typing import Literal
+from typing import Literal, TypeVar
 
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import Item
+from devtrends.store.queries.values import Entry, StoryMention, recast
+
+E = TypeVar("E", bound=Entry)
 
 WHOLE_TEXT = 2**31 - 1
 
@@ -45,73 +48,81 @@ JOIN sources s ON s.id = m.source_id
 WHERE m.entry_id = ANY ($1::bigint[])
 ORDER BY m.id
 """
-# A site can hold part of a feed's address, which is the operator's own business.
-_UNSHOWN = {"page_title", "public_text", "text", "source_id", "site", "is_share", "is_private"}
+
+
+@dataclass(frozen=True)
+class StoredMention(StoryMention):
+    site: str  # never shown: it can hold part of a feed's address
+    source_id: int
+    is_share: bool
+    is_private: bool
+
+
+@dataclass(frozen=True)
+class StoredEntry(Entry):
+    mentions: Sequence[StoredMention]
+    page_title: str | None
+    text: str
+    public_text: str | None  # where `text` came from a private source
 
 
 async def load_entries(
     conn: Connection, key: Literal["id", "story_id"], ids: Sequence[int], *, text_length: int = 0
-) -> list[Item]:
+) -> list[StoredEntry]:
     """Entries with their `mentions` and the start of their `text`; originals come first."""
     entries = await conn.fetch(_ENTRIES.format(key=key), ids, text_length)
     mentions = defaultdict(list)
     for row in await conn.fetch(_MENTIONS, [entry["id"] for entry in entries]):
         # asyncpg returns the very first instant of year 1, which feeds do claim, without a zone.
         claimed = row["published_at"] and row["published_at"].replace(tzinfo=UTC)
-        mentions[row["entry"]].append(dict(row, published_at=claimed))
-    return [dict(entry, mentions=mentions[entry["id"]]) for entry in entries]
+        mentions[row["entry"]].append(StoredMention(**dict(row, published_at=claimed)))
+    return [StoredEntry(**entry, mentions=mentions[entry["id"]]) for entry in entries]
 
 
 async def load_stories(
     conn: Connection, story_ids: Sequence[int], *, public: bool = False, text_length: int = 0
-) -> dict[int, list[Item]]:
+) -> dict[int, list[StoredEntry]]:
     """Each story's entries, the original first."""
     entries = await load_entries(conn, "story_id", story_ids, text_length=text_length)
     stories = defaultdict(list)
-    for entry in public_parts(entries) if public else entries:
-        stories[entry["story"]].append(entry)
+    for entry in public_entries(entries) if public else entries:
+        stories[entry.story].append(entry)
     return dict(stories)
 
 
-def public_parts(entries: Iterable[Item]) -> list[Item]:
+def public_entries(entries: Iterable[StoredEntry]) -> list[StoredEntry]:
     """The entries as they would be had no private source mentioned them."""
-    parts = []
+    public = []
     for entry in entries:
-        mentions = [mention for mention in entry["mentions"] if not mention["is_private"]]
+        mentions = [mention for mention in entry.mentions if not mention.is_private]
         if mentions:
-            is_whole = len(mentions) == len(entry["mentions"])
-            parts.append(entry if is_whole else _described_by(entry, mentions))
-    return parts
+            is_whole = len(mentions) == len(entry.mentions)
+            public.append(entry if is_whole else _described_by(entry, mentions))
+    return public
 
 
-def main_text(entries: Sequence[Item]) -> str:
+def main_text(entries: Sequence[StoredEntry]) -> str:
     """The original's text, unless that is a stub beside a duplicate's."""
-    own: str = entries[0]["text"]
-    longest: str = max((entry["text"] for entry in entries), key=len)
+    own, longest = entries[0].text, max((entry.text for entry in entries), key=len)
     return own if len(own) * 2 >= len(longest) else longest
 
 
-def shown(item: Item) -> Item:
-    """An entry or mention without the columns that only devtrends needs."""
-    fields = {key: value for key, value in item.items() if key not in _UNSHOWN}
-    if "mentions" in fields:
-        fields["mentions"] = [shown(mention) for mention in fields["mentions"]]
-    return fields
+def offered(entry: StoredEntry, kind: type[E], **more: object) -> E:
+    """Without the fields that only devtrends needs."""
+    return recast(entry, kind, mentions=[recast(m, StoryMention) for m in entry.mentions], **more)
 
 
-def _described_by(entry: Item, mentions: list[Item]) -> Item:
+def _described_by(entry: StoredEntry, mentions: list[StoredMention]) -> StoredEntry:
     # Whoever published an article names it better than whoever shared it.
-    ordered = sorted(mentions, key=lambda mention: mention["is_share"])
-
-    def public(field: str, *others: str | None) -> str | None:
-        values = [value for value in (*(m[field] for m in ordered), *others) if value]
-        return entry[field] if entry[field] in values else next(iter(values), None)
-
-    return entry | {
-        "mentions": mentions,
-        "title": public("title", entry["page_title"]) or "",
-        "url": public("url"),  # a newsletter's link can name its subscriber
-        "text": entry["text"] if entry["public_text"] is None else entry["public_text"],
-        "first_seen_at": min(mention["first_seen_at"] for mention in mentions),
-        "extraction_error": None,  # it may quote that link
-    }
+    ordered = sorted(mentions, key=lambda mention: mention.is_share)
+    titles = [title for title in (*(m.title for m in ordered), entry.page_title) if title]
+    urls = [m.url for m in ordered if m.url]  # a newsletter's link can name its subscriber
+    return replace(
+        entry,
+        mentions=mentions,
+        title=entry.title if entry.title in titles else next(iter(titles), ""),
+        url=entry.url if entry.url in urls else next(iter(urls), None),
+        text=entry.text if entry.public_text is None else entry.public_text,
+        first_seen_at=min(mention.first_seen_at for mention in mentions),
+        extraction_error=None,  # it may quote that link
+    )

@@ -1,13 +1,11 @@
 """Counts of terms and topics over time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 
 from devtrends.analysis.trends import rising as rules
-from devtrends.analysis.trends.terms import spelled_terms
-from devtrends.model import Json
 from devtrends.store.postgres.database import Connection, Row
 
 HISTORY = 14  # windows in a sparkline, the present one included
@@ -20,27 +18,30 @@ _MAX_STORIES_READ = 60  # of one term
 _LEADING_STORIES = 3
 
 
-async def index_terms(conn: Connection, story_ids: Iterable[int]) -> None:
-    """Bring these stories' terms up to date, after their rows were written or deleted."""
-    ids = list(story_ids)
-    rows = await conn.fetch(
-        """WITH old AS (DELETE FROM story_terms WHERE story_id = ANY($1::bigint[]))
-           SELECT id, title, url FROM stories WHERE id = ANY($1::bigint[])""",
-        ids,
-    )
-    # Nested counts use the indexes even while a young database has no statistics to plan a join by.
-    await conn.execute(
-        """INSERT INTO story_terms
-           SELECT s.id, s.dated_at,
-                  greatest(1, (SELECT sum((SELECT count(*) FROM mentions WHERE entry_id = e.id))
-                               FROM entries e WHERE e.story_id = s.id)),
-                  s.is_public, new.publisher, s.topics, string_to_array(new.terms, '|')
-           FROM unnest($1::bigint[], $2::text[], $3::text[]) AS new (id, publisher, terms)
-           JOIN stories s ON s.id = new.id""",
-        [row["id"] for row in rows],
-        [rules.publisher(row["url"]) for row in rows],
-        ["|".join(spelled_terms(row["title"])) for row in rows],
-    )
+@dataclass(frozen=True)
+class StoryLink:
+    story: int
+    title: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class RisingTerm:
+    term: str
+    label: str
+    count: int
+    expected: float
+    score: float
+    history: list[int]  # stories in each of up to HISTORY windows, oldest first
+    related: list[str]
+    stories: list[StoryLink]
+
+
+@dataclass(frozen=True)
+class TopicHistory:
+    topic: str
+    count: int
+    history: list[int]  # by UTC day, up to today
 
 
 async def rising(
@@ -51,11 +52,8 @@ async def rising(
     topics: bool = False,
     limit: int = 20,
     public: bool = False,
-) -> list[dict[str, Json]]:
-    """Rising terms, or topics, in the `window` that ends at `now`, strongest first.
-
-    `history` counts stories in each of up to 14 such windows, oldest first.
-    """
+) -> list[RisingTerm]:
+    """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
     counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics, public)
     present = await counter.present()
     if not present:
@@ -66,27 +64,24 @@ async def rising(
     candidates = rules.shortlist(tallies, totals)
     stories = await counter.stories([trend.term for trend in candidates])
     return [
-        {
-            "term": trend.label.lower(),
-            "label": trend.label,
-            "count": trend.count,
-            "expected": round(trend.expected, 2),
-            "score": round(trend.score, 2),
-            "history": [*map(ages[trend.term].count, range(windows - 1, 0, -1)), trend.count],
-            "related": trend.related,
-            "stories": [
-                {"story": story.id, "title": story.title, "url": story.url}
-                for story in trend.stories[:_LEADING_STORIES]
-            ],
-        }
+        RisingTerm(
+            term=trend.label.lower(),
+            label=trend.label,
+            count=trend.count,
+            expected=round(trend.expected, 2),
+            score=round(trend.score, 2),
+            history=[*map(ages[trend.term].count, range(windows - 1, 0, -1)), trend.count],
+            related=trend.related,
+            stories=[StoryLink(s.id, s.title, s.url) for s in trend.stories[:_LEADING_STORIES]],
+        )
         for trend in rules.rank(candidates, stories, totals)[:limit]
     ]
 
 
 async def topic_history(
     conn: Connection, now: datetime, days: int, *, public: bool = False
-) -> list[dict[str, Json]]:
-    """Each topic's `count`, and its `history` by UTC day up to today; the largest topic first."""
+) -> list[TopicHistory]:
+    """The largest topic first."""
     start = datetime.combine(now.astimezone(UTC), time(), UTC) - timedelta(days=days - 1)
     rows = await conn.fetch(
         """SELECT topic, day, count(*) FROM (
@@ -101,7 +96,7 @@ async def topic_history(
     for topic, day, count in rows:
         histories[topic][day] = count
     return [
-        {"topic": topic, "count": sum(history), "history": history}
+        TopicHistory(topic, sum(history), history)
         for topic, history in sorted(histories.items(), key=lambda item: (-sum(item[1]), item[0]))
     ]
 

@@ -6,8 +6,10 @@ import pytest
 from devtrends.analysis.duplicates import clues
 from devtrends.pipeline.stories import dedup as stage
 from devtrends.pipeline.stories.dedup import dedup, forget, rekey, split
-from devtrends.store import evidence, fingerprints
+from devtrends.store import fingerprints
 from devtrends.store.postgres.database import set_meta
+from devtrends.store.queries.listing import joins
+from devtrends.store.queries.values import Join
 from devtrends.text import url_rules, urls
 from tests.entries import Post, insert, prose
 
@@ -205,7 +207,7 @@ async def test_joined_by(case, add, conn):
     kind, *posts = JOINED[case]
     ids = [(await add(post))[0] for post in posts]
     assert await stories(conn) == [ids]
-    assert [r["kind"] for r in await evidence.reasons(conn, ids[0])] == [kind] * (len(ids) - 1)
+    assert [r.kind for r in await joins(conn, ids[0])] == [kind] * (len(ids) - 1)
 
 
 @pytest.mark.parametrize("case", APART)
@@ -232,9 +234,7 @@ async def test_the_original_is_the_earliest_until_a_canonical_link_says_otherwis
     assert await originals(conn) == [2]
     await add(at("b.test/y", canonical_url="https://a.test/x", hours=1))
     assert await originals(conn) == [1]
-    assert await evidence.reasons(conn, 1) == [
-        {"entry": 2, "other": 1, "kind": "canonical", "detail": "a canonical link to a.test/x"}
-    ]
+    assert await joins(conn, 1) == [Join(2, 1, "canonical", "a canonical link to a.test/x")]
 
 
 async def test_a_merge_reports_the_story_that_ceased_to_exist(add, conn, worker):

@@ -24,7 +24,7 @@ async def test_top_counts_sites_and_names_every_source(news, conn):
     sites = await news.post("On two sites", source="blog", hours=3)
     await news.post("A copy", source="planet", story=sites, hours=2)
     page = await listing.top(conn, ALL, START)
-    assert [(i["story"], i["sources"], i["independent_sources"]) for i in page.items] == [
+    assert [(i.story, i.sources, i.independent_sources) for i in page.items] == [
         (sites, ["blog", "planet"], 2),
         (lists, ["hn/top", "hn/best"], 1),
     ]
@@ -57,7 +57,7 @@ async def test_an_implausible_date_pins_nothing_and_still_serialises(news, conn)
     fresh = await news.post("Today", source="c", hours=5)
     page = await listing.top(conn, ALL, later)
     assert ids(page) == [fresh, future, ancient]
-    assert page.items[1]["score"] == page.items[2]["score"]
+    assert page.items[1].score == page.items[2].score
     exported = to_json((await listing.entries(conn, ALL)).items)
     assert b'"published_at":"2027-03-02T12:00:00Z"' in exported
     assert b'"published_at":"0001-01-01T00:00:00Z"' in exported
@@ -140,7 +140,7 @@ async def test_entries_are_filtered_by_their_own_source_status_and_time(news, co
     assert ids(await listing.entries(conn, Filter(since=START - timedelta(1)))) == [copy]
     assert ids(await listing.entries(conn, ALL, status="skipped")) == [copy]
     page = await listing.entries(conn, Filter(topic="rust"), text=True, newest_first=True)
-    assert [(e["id"], e["text"]) for e in page.items] == [(copy, "Summary."), (original, "Text.")]
+    assert [(e.id, e.text) for e in page.items] == [(copy, "Summary."), (original, "Text.")]
     with pytest.raises(BadParameter, match=r"^status: "):
         await listing.entries(conn, ALL, status="done")
 
@@ -150,10 +150,10 @@ async def test_any_entry_leads_to_its_story_scored_as_in_top(news, conn):
     story = await news.post("Behind", source="hn", score=5)
     copy = await news.post("Behind, again", source="hn", story=story)
     shown = await listing.story(conn, copy, START)
-    assert (shown["story"], shown["ranking"]["rank"]) == (story, 2)
-    assert shown["score"] == (await listing.top(conn, ALL, START)).items[1]["score"]
-    (vote,) = shown["ranking"]["votes"]
-    assert shown["score"] == pytest.approx(vote["value"] * shown["ranking"]["crowding"], rel=1e-3)
+    assert (shown.story, shown.ranking.rank) == (story, 2)
+    assert shown.score == (await listing.top(conn, ALL, START)).items[1].score
+    (vote,) = shown.ranking.votes
+    assert shown.score == pytest.approx(vote.value * shown.ranking.crowding, rel=1e-3)
     assert await listing.story(conn, 99, START) is await listing.story(conn, 2**70, START) is None
 
 
@@ -168,7 +168,7 @@ async def test_the_public_sees_nothing_of_a_private_source(news, conn):
     await conn.execute("UPDATE entries SET extraction_error = url")
 
     top = await listing.top(conn, PUBLIC, START)
-    assert {item["title"] for item in top.items} == {"Open title", "Open copy"}
+    assert {item.title for item in top.items} == {"Open title", "Open copy"}
     views = [
         top.items,
         (await listing.newest(conn, PUBLIC)).items,

@@ -69,8 +69,8 @@ async def test_titles_come_first_then_subjects_then_passing_mentions(news, conn)
     newer = await news.post("Journal", "We also ran a vacuum.", hours=1)
     page = await listing.search(conn, Filter(search="vacuum"), START)
     assert ids(page) == [title, subject, newer, older]
-    assert [item["matched"] for item in page.items] == ["title", "keywords", "text", "text"]
-    scores = [item["score"] for item in page.items]
+    assert [item.matched for item in page.items] == ["title", "keywords", "text", "text"]
+    scores = [item.score for item in page.items]
     assert scores == sorted(scores, reverse=True)
 
 
@@ -84,7 +84,7 @@ async def test_a_story_is_one_result_and_any_of_its_texts_finds_or_excludes_it(n
     assert await found(conn, "zig -walrus") == await found(conn, "-walrus") == [other]
     assert await found(conn, 'zig -"compiler is out"') == [other]
     (item,) = (await listing.search(conn, Filter(search="walrus"), START)).items
-    assert [item["snippet"][a:b] for a, b in item["highlights"]] == ["Walrus"]
+    assert [item.snippet[a:b] for a, b in item.highlights] == ["Walrus"]
 
 
 async def test_a_phrase_does_not_run_from_the_title_into_the_text(news, conn):
@@ -163,4 +163,4 @@ async def test_any_article_is_stored_whole_and_found_by_its_opening(news, conn, 
     }[kind]()  # fmt: skip
     entry = await news.post("Long", page=text)
     assert await found(conn, "zebra") == [entry]
-    assert (await listing.story(conn, entry, START))["text"] == text
+    assert (await listing.story(conn, entry, START)).text == text

@@ -3,8 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from devtrends.store.queries.trends import index_terms, rising, topic_history
-from tests.posts import NAMED, Post, add_posts, read_posts
+from devtrends.store.queries.trends import rising, topic_history
+from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
@@ -38,17 +38,17 @@ async def store(conn, posts):
 
 
 async def terms(conn, **options):
-    return [trend["term"] for trend in await rising(conn, NOW, **options)]
+    return [trend.term for trend in await rising(conn, NOW, **options)]
 
 
 async def test_a_burst_rises_with_its_figures_and_stories(conn):
     burst = [post(title, (n + 1) * HOUR) for n, title in enumerate(BURST)]
     await store(conn, [*usual(), *burst, post("Using log4j", 3 * DAY)])
     [trend] = await rising(conn, NOW)
-    assert (trend["term"], trend["label"], trend["count"]) == ("log4j", "log4j", 5)
-    assert trend["expected"] == pytest.approx(17 / 157, abs=0.01)
-    assert trend["history"] == [0] * 12 + [1, 5]
-    assert [story["title"] for story in trend["stories"]] == BURST[:3]
+    assert (trend.term, trend.label, trend.count) == ("log4j", "log4j", 5)
+    assert trend.expected == pytest.approx(17 / 157, abs=0.01)
+    assert trend.history == [0] * 12 + [1, 5]
+    assert [story.title for story in trend.stories] == BURST[:3]
 
 
 async def test_a_quiet_day_and_an_empty_database_give_nothing(conn):
@@ -91,13 +91,13 @@ async def test_a_phrase_and_its_words_are_one_line(conn):
     titles = ["{} is out", "Inside {}", "Why {} is slow", "{}, a month later", "Against {}"]
     await store(conn, [*usual(), *(post(title.format("Zorb Flux Engine")) for title in titles)])
     [trend] = await rising(conn, NOW)
-    assert (trend["term"], trend["label"]) == ("zorb flux engine", "Zorb Flux Engine")
+    assert (trend.term, trend.label) == ("zorb flux engine", "Zorb Flux Engine")
 
 
 async def test_topics_rise_and_have_a_history(conn):
     await store(conn, [*usual(), *(post(f"w{n}q", topics=["rust"]) for n in range(15))])
     [trend] = await rising(conn, NOW, topics=True)
-    assert (trend["term"], trend["count"], trend["history"][-2:]) == ("rust", 17, [2, 17])
+    assert (trend.term, trend.count, trend.history[-2:]) == ("rust", 17, [2, 17])
     assert (await topic_history(conn, NOW, 3))[0] == {
         "topic": "rust",
         "count": 18,
@@ -131,7 +131,7 @@ async def test_the_bursts_of_2020_are_in_the_top_three(conn, shared):
     for day, term in NAMED.items():
         end = datetime.fromisoformat(f"2020-{day}T00:00Z") + DAY
         await store(conn, [each for each in posts if end - 28 * DAY < each.posted <= end])
-        assert term in [trend["term"] for trend in await rising(conn, end, limit=3)]
+        assert term in [trend.term for trend in await rising(conn, end, limit=3)]
 
 
 async def test_the_command(conn, dsn, cli, tmp_path):

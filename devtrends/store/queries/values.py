@@ -1,0 +1,140 @@
+"""Stories and entries as commands, routes and notices offer them. Each field is a JSON field."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import TYPE_CHECKING, TypeVar
+
+from devtrends.model import Json
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+D = TypeVar("D", bound="DataclassInstance")
+
+
+def recast(value: object, kind: type[D], **changes: object) -> D:
+    """A `kind` made of the fields that it shares with `value`, and these."""
+    values = vars(value) | changes
+    return kind(*(values[field.name] for field in fields(kind)))
+
+
+@dataclass(frozen=True)
+class StoryMention:
+    entry: int
+    source: str
+    url: str | None
+    title: str
+    published_at: datetime | None
+    first_seen_at: datetime
+    dated_at: datetime
+    author: str | None
+    tags: list[str]
+    score: int | None
+    comments: int | None
+    discussion_url: str | None
+    metadata: Mapping[str, Json]
+
+    @property
+    def liveliness(self) -> tuple[bool, int]:
+        return bool(self.discussion_url), (self.score or 0) + (self.comments or 0)
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    url: str | None
+    title: str
+    story: int
+    is_duplicate: bool
+    dated_at: datetime
+    first_seen_at: datetime
+    extraction_status: str
+    extraction_attempts: int
+    extraction_error: str | None
+    language: str | None
+    mentions: Sequence[StoryMention]
+
+
+@dataclass(frozen=True)
+class ListedEntry(Entry):
+    topics: list[str]
+
+
+@dataclass(frozen=True)
+class EntryWithText(ListedEntry):
+    text: str
+
+
+@dataclass(frozen=True)
+class Story:
+    story: int
+    title: str
+    url: str | None
+    dated_at: datetime
+    sources: list[str]
+    independent_sources: int
+    topics: list[str]
+    mentions: list[StoryMention]
+
+    @property
+    def carriers(self) -> list[StoryMention]:
+        """One mention for each source: its liveliest."""
+        best: dict[str, StoryMention] = {}
+        for mention in sorted(self.mentions, key=lambda m: m.liveliness, reverse=True):
+            best.setdefault(mention.source, mention)
+        return list(best.values())
+
+
+@dataclass(frozen=True)
+class ListedStory(Story):
+    snippet: str
+    highlights: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class RankedStory(ListedStory):
+    score: float
+
+
+@dataclass(frozen=True)
+class FoundStory(RankedStory):
+    matched: str  # title, keywords or text
+
+
+@dataclass(frozen=True)
+class Join:
+    """Why an entry is a duplicate of another."""
+
+    entry: int
+    other: int
+    kind: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class CountedVote:
+    source: str
+    dated_at: datetime
+    engagement: float | None
+    usual: float | None
+    weight: float
+    freshness: float
+    value: float
+
+
+@dataclass(frozen=True)
+class Ranking:
+    rank: int | None  # in `top`
+    votes: list[CountedVote]
+    crowding: float
+
+
+@dataclass(frozen=True)
+class WholeStory(Story):
+    score: float
+    text: str
+    entries: list[Entry]
+    joins: list[Join]
+    topic_evidence: dict[str, list[str]]
+    ranking: Ranking

@@ -1,0 +1,65 @@
+"""Values as a reader sees them, in commands, pages, feeds and notices."""
+
+import re
+from datetime import UTC, datetime
+from typing import Protocol
+
+from devtrends.text.urls import absolute
+
+TITLE_LENGTH = 200  # a post without a title has its whole text for one
+
+_CREDENTIALS = re.compile(r"^(https?://)[^/?#\\]*@", re.IGNORECASE)
+# These would also reverse the text that follows the title.
+_DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
+_SPANS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
+
+
+def link(url: str | None) -> str | None:
+    """The URL without user and password, or None unless it is http(s)."""
+    url = absolute(url or "", "")
+    return url and _CREDENTIALS.sub(r"\1", url)
+
+
+class Titled(Protocol):
+    @property
+    def title(self) -> str: ...
+    @property
+    def url(self) -> str | None: ...
+
+
+def headline(item: Titled, length: int = TITLE_LENGTH) -> str:
+    title = _DIRECTION_MARKS.sub("", item.title[: 2 * length]).strip()
+    return shortened(title or link(item.url) or "(untitled)", length)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def ago(moment: datetime | None, now: datetime) -> str:
+    """Such as "3h ago" or "in 5m"."""
+    if moment is None:
+        return "never"
+    seconds = (now - moment).total_seconds()
+    for size, unit in _SPANS:
+        if abs(seconds) >= size:
+            span = f"{abs(seconds) // size:.0f}{unit}"
+            return f"{span} ago" if seconds > 0 else f"in {span}"
+    return "now"
+
+
+def day(moment: datetime) -> str:
+    utc = moment.astimezone(UTC)
+    return f"{utc.day} {utc:%b}"
+
+
+def number(value: float) -> str:
+    return f"{round(value):,}"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def size(count: int) -> str:
+    return f"{count / 1e9:,.1f}\u00a0GB" if count >= 1e9 else f"{count / 1e6:,.0f}\u00a0MB"
