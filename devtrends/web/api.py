@@ -93,9 +93,8 @@ async def trends(visit: Visit) -> web.Response:
 async def profiles(visit: Visit) -> web.Response:
     given = Parameters(visit, "platform", "username", "history", *PAGING)
     span = _Span(given, "profiles", 100)
-    query: Callable[..., Awaitable[Sequence[object]]]
     query = snapshot_history if given.flag("history") else partial(latest_profiles, now=visit.now)
-    found = await visit.site.read(
+    found: Sequence[object] = await visit.site.read(
         lambda conn: query(
             conn,
             platform=given.get("platform"),

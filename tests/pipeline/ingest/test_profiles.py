@@ -1,7 +1,7 @@
 import pytest
 
 from devtrends.sources.instagram import Instagram
-from devtrends.store.snapshots import latest_profiles
+from devtrends.store.queries.profiles import latest_profiles
 from tests.samples import profile
 from tests.simweb import faults
 
@@ -88,7 +88,7 @@ async def test_changes_over_a_day_and_a_week_leave_gaps_as_gaps(rig, web, days, 
         await poll(rig, 1, days=gap)
     async with rig.db.connect() as conn:
         (row,) = await latest_profiles(conn, rig.clock.now())
-    assert (row["change_day"], row["change_week"]) == (day, week)
+    assert (row.change_day, row.change_week) == (day, week)
 
 
 async def test_the_command(rig, web, cli):

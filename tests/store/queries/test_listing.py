@@ -187,6 +187,24 @@ async def test_the_public_sees_nothing_of_a_private_source(news, conn):
     assert len((await listing.newest(conn, Filter(search="secret"))).items) == 3
 
 
+async def test_no_internal_field_is_offered(news, conn):
+    story = await news.post("Owl", "owl")
+    pages = [await query(conn, ALL) for query in LISTS.values()]
+    exported = to_json([pages, await listing.story(conn, story, START)]).decode()
+    assert exported.count('"discussion_url"') == 5
+    for name in ("site", "source_id", "is_private", "is_share", "page_title", "public_text"):
+        assert f'"{name}"' not in exported
+
+
+async def test_a_new_column_gets_its_default(news, conn):
+    await conn.execute("BEGIN")
+    for table in ("stories", "story_terms"):
+        await conn.execute(f"ALTER TABLE {table} ADD later integer NOT NULL DEFAULT 7")
+    await news.post("Owl")
+    assert await conn.fetchval("SELECT s.later + t.later FROM stories s, story_terms t") == 14
+    await conn.execute("ROLLBACK")
+
+
 async def test_the_views_report_stories_mentions_and_snapshots(news, conn):
     story = await news.post("Hello", source="blog")
     await news.mention(story, "hn", score=7)

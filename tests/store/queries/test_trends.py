@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from devtrends.store.queries.trends import rising, topic_history
+from devtrends.store.queries.trends import TopicHistory, rising, topic_history
 from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -98,11 +98,7 @@ async def test_topics_rise_and_have_a_history(conn):
     await store(conn, [*usual(), *(post(f"w{n}q", topics=["rust"]) for n in range(15))])
     [trend] = await rising(conn, NOW, topics=True)
     assert (trend.term, trend.count, trend.history[-2:]) == ("rust", 17, [2, 17])
-    assert (await topic_history(conn, NOW, 3))[0] == {
-        "topic": "rust",
-        "count": 18,
-        "history": [1, 1, 16],
-    }
+    assert (await topic_history(conn, NOW, 3))[0] == TopicHistory("rust", 18, [1, 1, 16])
 
 
 async def test_the_window_can_be_any_length(conn):
