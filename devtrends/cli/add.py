@@ -20,7 +20,7 @@ from devtrends.sources.feed import Feed
 from devtrends.sources.probe import Probe, probe, read_payloads
 from devtrends.text import charset
 from devtrends.text.feed import advertised_feeds
-from devtrends.text.feed.opml import Outline, web_address
+from devtrends.text.feed.opml import OpmlFeed, web_address
 
 _MAX_TRIED = 3  # of the feeds that a page advertises
 
@@ -52,7 +52,7 @@ def add(url: str, name: str | None) -> None:
     if source:
         say(f"it is there already, as {source}")
     else:
-        subscribe(path, [Outline("", feed.url)], name)
+        subscribe(path, [OpmlFeed("", feed.url)], name)
 
 
 def _given(url: str) -> Url:

@@ -11,7 +11,7 @@ from devtrends.cli.subscribe import feeds_of, subscribe
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.values import parse_url
 from devtrends.model import DevtrendsError
-from devtrends.text.feed.opml import MAX_BYTES, NotOpml, Outline, read_opml, write_opml
+from devtrends.text.feed.opml import MAX_BYTES, NotOpml, OpmlFeed, read_opml, write_opml
 
 
 class _SharesOptions(click.Group):
@@ -49,7 +49,7 @@ def import_(file: BinaryIO) -> None:
     feeds, problems = [], list(found.problems)
     for feed in found.feeds:
         try:
-            feeds.append(Outline(feed.title, parse_url(feed.url)))
+            feeds.append(OpmlFeed(feed.title, parse_url(feed.url)))
         except ValueError as error:
             problems.append(f"skipped {feed.title[:60]!r} ({public_url(feed.url)[:100]}): {error}")
     for problem in problems:
@@ -76,7 +76,7 @@ def export() -> None:
             continue
         is_public = feed.url and feed.url == public_url(feed.url) == secrets.hide(feed.url)
         if is_public and not any(value in feed.url for value in substituted):
-            outlines.append(Outline(name, feed.url))
+            outlines.append(OpmlFeed(name, feed.url))
         else:
             say(f"left out {name}: its URL may hold a secret", err=True)
     sys.stdout.buffer.write(write_opml(outlines).encode())

@@ -11,7 +11,7 @@ from devtrends.config.loading import parse_config
 from devtrends.config.secrets import public_url
 from devtrends.config.settings import Config, Url
 from devtrends.sources.feed import Feed
-from devtrends.text.feed.opml import Outline
+from devtrends.text.feed.opml import OpmlFeed
 
 _ADDRESS = re.compile(r"\w+://(?:[^/?#]*@)?(?:www\.)?([^/?#]*)([^?#]*)([^#]*)", re.I)
 
@@ -26,7 +26,7 @@ def identity(url: str) -> str:
     return f"{match[1].lower()}{match[2].rstrip('/')}{match[3]}" if match else url
 
 
-def subscribe(path: Path, feeds: Iterable[Outline], name: str | None = None) -> Mapping[str, str]:
+def subscribe(path: Path, feeds: Iterable[OpmlFeed], name: str | None = None) -> Mapping[str, str]:
     """Add those that are not there yet, and say so. Returns their names and URLs."""
 
     def choose(text: str) -> dict[str, str]:

@@ -9,21 +9,21 @@ _NEED_RESTART = ("database.dsn", "database.directory", "web.listen", "fetch.conc
 
 
 @dataclass(frozen=True, kw_only=True)
-class Changes:
+class ConfigChanges:
     added: tuple[str, ...]  # sources
     removed: tuple[str, ...]  # sources
     changed: tuple[str, ...]  # keys, such as "schedule.tick" or "sources.lobsters.interval"
     needs_restart: tuple[str, ...]  # changed keys that a running daemon cannot apply
 
 
-def changes(old: Config, new: Config) -> Changes:
+def changes(old: Config, new: Config) -> ConfigChanges:
     keys = []
     for field in dataclasses.fields(Config):
         if field.name not in ("path", "variables", "missing", "sources"):
             keys += _differences(field.name, getattr(old, field.name), getattr(new, field.name))
     for name, source in new.sources.items():
         keys += _differences(f"sources.{name}", old.sources.get(name, source), source)
-    return Changes(
+    return ConfigChanges(
         added=tuple(name for name in new.sources if name not in old.sources),
         removed=tuple(name for name in old.sources if name not in new.sources),
         changed=tuple(key for key in keys if key not in _NEED_RESTART),

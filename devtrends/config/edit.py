@@ -34,7 +34,7 @@ def new_name(title: str, url: str, taken: Collection[str]) -> str:
         name = _slug(_words_of(url)) or "feed"
     if name not in taken:
         return name
-    # The leap keeps thousands of feeds of one title from costing millions of look-ups.
+    # Past 99 it counts on from len(taken), or many feeds of one title would take quadratic time.
     numbers = chain(range(2, 100), count(len(taken)))
     return next(f"{name}-{number}" for number in numbers if f"{name}-{number}" not in taken)
 

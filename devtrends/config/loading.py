@@ -13,7 +13,7 @@ from typing import Any
 from devtrends.config.document import parse_toml, read_text
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import BudgetSettings, Config, Invalid, SourceSettings
-from devtrends.config.validation import Key, Validator, annotations, dotted, fold
+from devtrends.config.validation import KeyPath, Validator, annotations, dotted, fold
 from devtrends.model import ConfigError
 
 SourceClass = Callable[[str], type[SourceSettings]]
@@ -163,7 +163,7 @@ def _take_type(validator: Validator, name: str, table: Any, types: Collection[st
 
 
 def _unusable(
-    cls: type[SourceSettings], options: dict[str, Any], unset: list[tuple[Key, str]]
+    cls: type[SourceSettings], options: dict[str, Any], unset: list[tuple[KeyPath, str]]
 ) -> SourceSettings:
     """A source that lacks a credential, built without the checks that would need it."""
     source = object.__new__(cls)
@@ -179,17 +179,17 @@ def _unusable(
     return source
 
 
-def _check_headers(validator: Validator, headers: Mapping[str, str], key: Key) -> None:
+def _check_headers(validator: Validator, headers: Mapping[str, str], key: KeyPath) -> None:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            problem = 'expected header names without spaces or colons, such as "X-API-Key"'
+            problem = 'expected header names without spaces or colons, such as "X-API-KeyPath"'
             validator.problems.append(((*key, "headers"), problem))
         elif not value.replace("\t", " ").isprintable():
             validator.problems.append(((*key, "headers", name), "keep the value on one line"))
 
 
 def _check_budgets(validator: Validator, config: Config) -> None:
-    spenders: list[tuple[Key, str, float]] = [
+    spenders: list[tuple[KeyPath, str, float]] = [
         (("sources", name), source.budget, source.cost if source.active else 0)
         for name, source in config.sources.items()
     ]
@@ -219,7 +219,7 @@ def _check_exposure(validator: Validator, config: Config) -> None:
     validator.problems.append((("web", "listen"), problem))
 
 
-def _report(name: str, problems: list[tuple[Key, str]]) -> str:
+def _report(name: str, problems: list[tuple[KeyPath, str]]) -> str:
     lines = [
         f"{name}: {dotted(key)}: {_misplaced(key, problem)}"
         for key, problem in problems[:_MAX_PROBLEMS]
@@ -229,7 +229,7 @@ def _report(name: str, problems: list[tuple[Key, str]]) -> str:
     return "\n".join(lines)
 
 
-def _misplaced(key: Key, problem: str) -> str:
+def _misplaced(key: KeyPath, problem: str) -> str:
     """A key that is unknown where it stands often belongs under another heading."""
     if problem.startswith("unknown key; expected") and key[0] != "sources":
         for section, cls in annotations(Config).items():

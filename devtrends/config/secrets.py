@@ -20,7 +20,7 @@ _TELLING_NAME = re.compile(
     r"|(?:^|[\W_])(?:auth|pass|pwd|sig|session|jwt|pat|token|secret)(?:$|[\W_])",
     re.IGNORECASE,
 )
-# `sort_key` and `PROJECT_KEY` hold words, so under such a name the value has to look the part too.
+# `sort_key` and `PROJECT_KEY` hold words, so under such a name plain words are no secret.
 _VAGUE_NAME = re.compile(r"(?<!api)(?<!api[_-])(?<!access[_-])(?<!secret[_-])key$", re.IGNORECASE)
 _WORDS = re.compile(r"(?:[A-Za-z][a-z]*+[_.,/-]?){1,4}")
 _USERINFO = re.compile(r"(?<=://)[^/?#\s\"<>]+(?=@)")
@@ -108,7 +108,7 @@ def _never_sent(config: Config) -> Iterator[str]:
         yield from _in_url(webhook)
         path = webhook.partition("://")[2].partition("/")[2]
         yield from _RANDOM.findall(path)
-        if path:  # which is all the proof that Slack, Discord and ntfy ask for
+        if path:  # with Slack, Discord and ntfy, the path is the credential
             yield webhook
 
 

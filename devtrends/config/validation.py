@@ -19,7 +19,7 @@ from devtrends.config.settings import Address, Between, Invalid, Rate, Secret, S
 from devtrends.config.variables import Unset, Variables
 
 T = TypeVar("T")
-Key = tuple[str, ...]
+KeyPath = tuple[str, ...]
 
 _ABSENT: Any = object()  # stands for a value whose problem has been recorded
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True}
@@ -82,7 +82,7 @@ _SCALARS: dict[Any, Callable[[str], Any]] = {
 }
 
 
-def dotted(key: Key) -> str:
+def dotted(key: KeyPath) -> str:
     """A key as TOML spells it, with any control characters escaped."""
     return ".".join(
         part if re.fullmatch(r"[\w-]+", part) else json.dumps(part, ensure_ascii=part.isascii())
@@ -117,8 +117,8 @@ class Validator:
         """`folder` holds the configuration, and relative paths start there."""
         self._folder = folder
         self.variables = Variables(folder)
-        self.problems: list[tuple[Key, str]] = []
-        self.unset: list[tuple[Key, str]] = []  # keys whose `${NAME}` has no value
+        self.problems: list[tuple[KeyPath, str]] = []
+        self.unset: list[tuple[KeyPath, str]] = []  # keys whose `${NAME}` has no value
 
     def suggest(self, name: str, known: Collection[str]) -> str:
         if len(self.problems) < _MAX_SUGGESTIONS:
@@ -128,7 +128,7 @@ class Validator:
         return f"expected one of: {', '.join(sorted(known)[:40])}"
 
     def options(
-        self, cls: type, table: Mapping[str, Any], key: Key, reserved: Collection[str] = ()
+        self, cls: type, table: Mapping[str, Any], key: KeyPath, reserved: Collection[str] = ()
     ) -> dict[str, Any]:
         """The table's valid values, by field name. A reserved field is not a key."""
         known = annotations(cls)
@@ -147,7 +147,7 @@ class Validator:
                 self.problems.append(((*key, name), f'is required; add {name} = "..."'))
         return {name: value for name, value in given.items() if value is not _ABSENT}
 
-    def build(self, cls: type[T], options: Mapping[str, Any], key: Key) -> T | None:
+    def build(self, cls: type[T], options: Mapping[str, Any], key: KeyPath) -> T | None:
         if any(name not in options for name in _required(typing.cast(type, cls))):
             return None
         try:
@@ -156,10 +156,10 @@ class Validator:
             self.reject(key, error)
             return None
 
-    def reject(self, key: Key, error: Invalid) -> None:
+    def reject(self, key: KeyPath, error: Invalid) -> None:
         self.problems.append(((*key, *filter(None, error.key.split("."))), str(error)))
 
-    def value(self, kind: Any, raw: Any, key: Key) -> Any:
+    def value(self, kind: Any, raw: Any, key: KeyPath) -> Any:
         try:
             return self._convert(kind, raw, key)
         except ValueError as error:
@@ -168,7 +168,7 @@ class Validator:
             self.unset.append((key, str(error)))
         return _ABSENT
 
-    def _convert(self, kind: Any, raw: Any, key: Key) -> Any:
+    def _convert(self, kind: Any, raw: Any, key: KeyPath) -> Any:
         origin, arguments = typing.get_origin(kind), typing.get_args(kind)
         if kind in _SCALARS:
             return self._scalar(kind, raw, key)
@@ -191,7 +191,7 @@ class Validator:
             return {name: value for name, value in pairs if value is not _ABSENT}
         return self.build(kind, self.options(kind, raw, key), key) or _ABSENT
 
-    def _scalar(self, kind: Any, raw: Any, key: Key) -> Any:
+    def _scalar(self, kind: Any, raw: Any, key: KeyPath) -> Any:
         text = self._spelling(raw)
         if isinstance(raw, bool) and kind in (str, Secret, Path):
             raise ValueError("expected text in quotes; to go without, remove the key")
@@ -211,7 +211,7 @@ class Validator:
             )
         return str(raw)
 
-    def _either(self, kinds: tuple[Any, ...], raw: Any, key: Key) -> Any:
+    def _either(self, kinds: tuple[Any, ...], raw: Any, key: KeyPath) -> Any:
         if types.NoneType in kinds and raw == "":
             return None
         errors = []
@@ -230,7 +230,7 @@ class Validator:
                 return choice
         raise ValueError(f"unknown value; {self.suggest(text, [str(c) for c in choices])}")
 
-    def _anything(self, raw: Any, key: Key) -> Any:
+    def _anything(self, raw: Any, key: KeyPath) -> Any:
         if isinstance(raw, dict):
             return {name: self._anything(raw[name], (*key, name)) for name in raw}
         if isinstance(raw, list):

@@ -143,7 +143,7 @@ class Resolver(AbstractResolver):
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._cache: dict[str, tuple[float, asyncio.Future[tuple[IpAddress, ...]]]] = {}
-        # A dead name server holds a thread for many seconds: not one that other work needs.
+        # Not the default pool: a dead name server holds a thread for many seconds.
         self._threads = ThreadPoolExecutor(self._THREADS, "resolver")
 
     async def lookup(self, name: str) -> tuple[IpAddress, ...]:

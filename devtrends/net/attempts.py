@@ -66,7 +66,7 @@ def _wait(failure: Failure, backoff: timedelta, now: datetime) -> timedelta | No
     return max(asked, backoff * random.uniform(1, 1.5))
 
 
-def heed(http: Http, reply: Reply, now: datetime) -> datetime | None:
+def pause_if_asked(http: Http, reply: Reply, now: datetime) -> datetime | None:
     """Pause the origin if this reply calls for it. Returns the time that the server asked for."""
     until = retry_at(reply.headers, now, reply.status)
     if until is not None and until > now:
@@ -78,7 +78,7 @@ def heed(http: Http, reply: Reply, now: datetime) -> datetime | None:
     return None
 
 
-def rest_origin(http: Http, failure: Failure, now: datetime) -> None:
+def pause_after_refusal(http: Http, failure: Failure, now: datetime) -> None:
     """After the last attempt: a 429 that named no time pauses the origin all the same."""
     reply = failure.payload
     if reply and failure.retry_at is None:

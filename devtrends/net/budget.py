@@ -42,8 +42,8 @@ class NoBudget(Failure):
         self.ready_at = retry_at
 
 
-class TooDear(Failure):
-    """No wait would help, so whoever asked must not keep a place in line."""
+class CostExceedsBudget(Failure):
+    """The bucket can never hold this much, so waiting for tokens would not help."""
 
     def __init__(self, budget: str, cost: float, capacity: float) -> None:
         message = f'a request costs {cost:g}, but budget "{budget}" never holds over {capacity:g}'
@@ -132,7 +132,7 @@ class BudgetGuard:
     def _take(self, purse: "Purse", tokens: float) -> int:
         bucket = self._buckets[purse.budget]
         if (cost := purse._tokens + tokens) > bucket.settings.capacity + _DUST:
-            raise TooDear(purse.budget, cost, bucket.settings.capacity)
+            raise CostExceedsBudget(purse.budget, cost, bucket.settings.capacity)
         if (short := tokens - self.available(purse.budget)) > _DUST:
             rate = _per_second(bucket.settings)
             wait = min(short / rate, 86400) if rate else 86400

@@ -120,7 +120,7 @@ class _Chain:
         except ValueError:
             raise Failure(Outcome.FAILED, "redirect to an invalid URL") from None
         self.url = str(self.target.url)
-        # Trust does not come back: a stranger must not choose which private path is asked for.
+        # A redirect back stays untrusted, or another host could choose a private path to ask for.
         self.trusted &= self.target.host == self.first.host
         self.permanent &= response.status in (301, 308)
         if response.status < 307:
@@ -142,8 +142,6 @@ class Http:
     ) -> None:
         """`gate` is awaited before each request, so that a backlog can hold them all up."""
         self.settings = settings
-        self.last_reply_at: datetime | None = None
-        self._clock = clock
         self._tls = tls  # None: the one verifying context that aiohttp has already loaded
         self._pacer = Pacer(settings.concurrency, clock, gate)
         self._resolver = Resolver(clock)
@@ -196,7 +194,7 @@ class Http:
         address = await self._locate(chain, proxied=bool(proxy))
         own_pace = chain.request.pace if chain.at_home else None
         if own_pace or host_settings(settings, to.host).host_delay is not None:
-            address = None  # this host's pace is its own, whoever its neighbours are
+            address = None  # so that other hosts at its address do not slow it
         pace = pace_for(settings, to.host, own_pace)
         async with self._pacer.turn(to.origin, to.host, pace, address) as busy:
             headers = chain.headers(self._agent())
@@ -245,7 +243,6 @@ class Http:
             # Expires just before the total, to tell a host that is down from one that is slow.
             timeout=aiohttp.ClientTimeout(connect=chain.time_left * 0.95, ceil_threshold=1e9),
         ) as response:
-            self.last_reply_at = self._clock.now()
             is_redirect = response.status in _REDIRECTS and response.headers.get("Location")
             if is_redirect and chain.request.redirects:
                 chain.follow(response)
@@ -296,7 +293,7 @@ class Http:
         return session
 
     def _guarded_socket(self, info: aiohttp.AddrInfoType) -> socket.socket:
-        """The guard again, at the last moment: a name can change its answer while we wait."""
+        """Guard the address really connected to, as DNS may answer otherwise than before."""
         family, kind, protocol, _, peer = info
         address = ip_address(peer[0])
         guard(str(address), [address], self.settings.allow_private)

@@ -122,7 +122,7 @@ class Pacer:
                 await self._clock.sleep(wait)
             else:
                 await self._take_slot()
-                # During that wait a pause may have begun, or a neighbour used the address.
+                # During that wait a pause may have begun, or another host used the address.
                 until = self.pauses.get(origin)
                 if not self._wait(keys, pace) and not (until and until > self._clock.now()):
                     self._stamp(keys, pace)

@@ -121,7 +121,7 @@ class Robots:
 def _our_rules(body: bytes) -> str:
     """The groups that name us, or else those for everyone. Most of a file is about others."""
     if len(body) > _MAX_PARSED:
-        body = body[:_MAX_PARSED].rpartition(b"\n")[0]  # half a rule is another rule
+        body = body[:_MAX_PARSED].rpartition(b"\n")[0]  # a cut-off path would match other pages
     groups: dict[str, list[str]] = {}
     agents: set[str] = set()
     in_rules = False

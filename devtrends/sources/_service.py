@@ -15,6 +15,7 @@ from devtrends.sources._paging import REPEAT
 from devtrends.sources.base import Source, judge_reply
 from devtrends.sources.contract import Node, read_json
 from devtrends.sources.poll import Fetched, Poll
+from devtrends.text.charset import decode
 
 Limit = Annotated[int, Between(1, 1000)]
 
@@ -126,7 +127,7 @@ class Accounts(Service):
 
     @property
     def site(self) -> str:
-        """Two people who share a link are two voices, even on one network."""
+        """Each account counts as an independent source, even on one network."""
         return f"{self.home}/{self.first_account}".lower().rstrip("/")
 
     def check_options(self) -> None:
@@ -191,7 +192,7 @@ def _peek(reply: Reply) -> Mapping[str, Any] | None:
 
 def _throttle_notice(body: bytes) -> Complaint | None:
     """A line of plain text, which is how a limiter in front of an API answers."""
-    words = body.decode(errors="replace").strip() if len(body) < 500 else ""
+    words = decode(body).strip() if len(body) < 500 else ""
     return Complaint(words) if words[:1].isalpha() and _meaning(words) is Outcome.BLOCKED else None
 
 

@@ -1,22 +1,17 @@
 """The one interface behind which every source type lives."""
 
-from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from abc import abstractmethod
 from dataclasses import dataclass
 from http import HTTPStatus
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from xxhash import xxh32_hexdigest
 
-from devtrends.config.settings import SourceSettings
 from devtrends.model import Failure, Normalized, Outcome, Payload
 from devtrends.net.http import Reply
-from devtrends.net.pacing import Pace
+from devtrends.sources.poll import Fetcher
 from devtrends.text.refusals import THROTTLED, refusal
-
-if TYPE_CHECKING:
-    from devtrends.sources.poll import Fetched, Poll
 
 # Hosts whose feeds each have an author of their own.
 _PUBLISHING_HOSTS = frozenset(
@@ -34,12 +29,11 @@ class Walled(Failure):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source(SourceSettings, ABC):
+class Source(Fetcher):
     """A source type: its fields are its keys in `config.toml`, and each needs a default."""
 
     # Raise it when `normalize` would read a stored payload differently.
     version: ClassVar[int] = 1
-    pace: ClassVar[Pace | None] = None  # None: the operator's `per_host` and `host_delay`
     is_private: ClassVar[bool] = False  # a public site shows nothing of it
     slows_when_quiet: ClassVar[bool] = False  # unless its `interval` is set
 
@@ -80,12 +74,7 @@ class Source(SourceSettings, ABC):
         fix = f'add {credentials[0]} = "${{NAME}}" and set that variable'
         object.__setattr__(self, "unusable", f"{' and '.join(credentials)}: not set; {fix}")
 
-    @abstractmethod
-    def fetch(self, poll: "Poll") -> AsyncIterator["Fetched"]:
-        """Yield raw replies. It may read ids and page tokens from them, never domain fields."""
-
     def judge(self, reply: Reply) -> None:
-        """Raise the `Failure` that this reply stands for. Override it where a service differs."""
         judge_reply(reply)
 
     @abstractmethod

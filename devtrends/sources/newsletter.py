@@ -46,7 +46,7 @@ class Newsletter(Source):
 
     @property
     def site(self) -> str:
-        """Two newsletters are two voices, though they arrive at one server."""
+        """Each newsletter counts as an independent source, though they share a server."""
         return min(self.senders, default=f"{self.host}/{self.folder}").lower()
 
     @property

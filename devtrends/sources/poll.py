@@ -1,22 +1,24 @@
 """What a fetcher is given: one poll's requests, each paced, paid for and retried."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import structlog
 
 from devtrends.clock import Clock
+from devtrends.config.settings import SourceSettings
 from devtrends.model import DevtrendsError, Failure, Json, Outcome, Payload
 from devtrends.net.addresses import origin
-from devtrends.net.attempts import heed, repeat, rest_origin
+from devtrends.net.attempts import pause_after_refusal, pause_if_asked, repeat
 from devtrends.net.budget import Charge, Purse
 from devtrends.net.http import Http, Reply, Request
-from devtrends.sources.base import Source
+from devtrends.net.pacing import Pace
 
 log = structlog.get_logger()
 
@@ -51,9 +53,24 @@ class Memo:
     moved_to: str | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Fetcher(SourceSettings, ABC):
+    """The half of a `Source` that makes requests."""
+
+    pace: ClassVar[Pace | None] = None  # None: the operator's `per_host` and `host_delay`
+
+    @abstractmethod
+    def fetch(self, poll: "Poll") -> AsyncIterator[Fetched]:
+        """Yield raw replies. It may read ids and page tokens from them, never domain fields."""
+
+    @abstractmethod
+    def judge(self, reply: Reply) -> None:
+        """Raise the `Failure` that this reply stands for, if any."""
+
+
 @dataclass(kw_only=True)
 class Poll:
-    source: Source
+    source: Fetcher
     http: Http
     purse: Purse
     clock: Clock
@@ -141,7 +158,7 @@ class Poll:
         try:
             return await self.repeat(attempt, cost=cost)
         except Failure as failure:
-            rest_origin(self.http, failure, self.clock.now())
+            pause_after_refusal(self.http, failure, self.clock.now())
             raise
 
     async def repeat(
@@ -186,7 +203,7 @@ class Poll:
             await asyncio.gather(*tasks.values(), return_exceptions=True)
 
     def _judge(self, reply: Reply, part: str, judge: Callable[[Reply], None]) -> None:
-        asked = heed(self.http, reply, self.clock.now())
+        asked = pause_if_asked(self.http, reply, self.clock.now())
         if asked is not None:
             self.not_before = max(asked, self.not_before or asked)
         try:

@@ -6,7 +6,7 @@ A rule must never give two different pages one key. When in doubt, leave it out.
 
 import re
 
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 
 def _words(text: str) -> frozenset[str]:
@@ -16,11 +16,8 @@ def _words(text: str) -> frozenset[str]:
 # Hosts.
 
 MIRROR_LABEL = re.compile(r"^(?:(?:www\d?|m|mobile|amp)\.)+(?=[^.]+\.[^.])")
-# Under these, `m` or `amp` is somebody's own name.
-SHARED_SUFFIXES = _words("""
-    github.io gitlab.io blogspot.com wordpress.com substack.com tumblr.com netlify.app vercel.app
-    pages.dev readthedocs.io neocities.org co.uk org.uk com.au co.jp com.br co.in co.nz com.cn
-""")
+# Hosts that give out subdomains but are missing from the Public Suffix List.
+SHARED_SUFFIXES = _words("wordpress.com substack.com tumblr.com neocities.org")
 HOST_ALIASES = {
     "twitter.com": "x.com",
     "fxtwitter.com": "x.com",

@@ -4,7 +4,9 @@ A key is only for matching: what is fetched and shown is always the URL as given
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
+from typing import cast
 from urllib.parse import quote, unquote, unquote_to_bytes, urljoin
 
 import xxhash
@@ -136,12 +138,21 @@ def _host(host: str) -> str:
             encoded = ""
         # Some characters fold to a slash or a colon, which would make this another address.
         host = encoded if encoded and _PLAIN_WORD.fullmatch(encoded) else host
-    bare = rules.MIRROR_LABEL.sub("", host)
-    host = host.removeprefix("www.") if bare in rules.SHARED_SUFFIXES else bare
+    bare, named = rules.MIRROR_LABEL.sub("", host), host.removeprefix("www.")
+    # Under a shared suffix, `m` or `amp` is somebody's own name.
+    is_own = named != bare and (bare in rules.SHARED_SUFFIXES or _public_suffixes()(bare))
+    host = named if is_own else bare
     for marker, pattern, replacement in rules.HOST_REWRITES:
         if marker in host:
             host = pattern.sub(replacement, host)
     return rules.HOST_ALIASES.get(host, host)
+
+
+@cache
+def _public_suffixes() -> Callable[[str], bool]:
+    from publicsuffixlist import PublicSuffixList  # 50 ms and 4 MB, which few hosts call for
+
+    return cast(Callable[[str], bool], PublicSuffixList(accept_encoded_idn=False).is_public)
 
 
 def _path(host: str, path: str) -> str:

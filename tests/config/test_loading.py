@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from devtrends.config import loading
-from devtrends.config.changes import Changes, changes
+from devtrends.config.changes import ConfigChanges, changes
 from devtrends.config.loading import default_directory, find_config
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import BudgetSettings, Config, SourceSettings
@@ -276,13 +276,13 @@ def test_a_reload_names_what_changed_and_what_must_wait():
         "[fetch]\nconcurrency = 1\ntimeout = '1s'\n[budgets.x]\n"
         "[sources]\nb = { url = 'https://b.test', api_key = 'k' }\nc = 'https://c.test'"
     )
-    assert changes(old, new) == Changes(
+    assert changes(old, new) == ConfigChanges(
         added=("c",),
         removed=("a",),
         changed=("fetch.timeout", "budgets.x", "sources.b.api_key"),
         needs_restart=("fetch.concurrency",),
     )
-    assert changes(new, new) == Changes(added=(), removed=(), changed=(), needs_restart=())
+    assert changes(new, new) == ConfigChanges(added=(), removed=(), changed=(), needs_restart=())
 
 
 def test_any_edit_gives_a_configuration_or_a_named_error():

@@ -50,7 +50,7 @@ async def test_a_request_is_honest_and_sent_as_given(http, web, clock):
     assert seen.headers["User-Agent"].startswith("devtrends/")
     assert "+https://me.test/" in seen.headers["User-Agent"]
     assert set(seen.headers) == {"Host", "User-Agent", "Accept", "Accept-Encoding"}
-    assert (reply.status, reply.body, http.last_reply_at) == (404, b"Not found", clock.now())
+    assert (reply.status, reply.body) == (404, b"Not found")
 
 
 async def test_validators_follow_redirects_but_credentials_stay_at_their_origin(http, web):

@@ -60,6 +60,10 @@ a.test/show.php?source=two
 a.test/tags
 a.test/tags/amp
 amp.dev
+mobile.co.za
+m.co.za
+amp.bearblog.dev
+bearblog.dev
 m.github.io
 github.io
 github.com/o/r/blob/main/docs

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import structlog
 
 from devtrends.model import Failure, Outcome
-from devtrends.net.budget import TooDear
+from devtrends.net.budget import CostExceedsBudget
 from devtrends.net.http import Unreachable
 from devtrends.net.pacing import Paused
 from devtrends.pipeline.fetch import health
@@ -158,7 +158,7 @@ def _due(
         return failure.retry_at or now
     if outcome is Outcome.DEFERRED:
         # With nothing fetched it keeps its place in line.
-        has_had_turn = report.parts or isinstance(failure, TooDear)
+        has_had_turn = report.parts or isinstance(failure, CostExceedsBudget)
         return now + configured.interval if has_had_turn else report.state.next_due_at
     if outcome in _UNAVAILABLE:
         if outcome is Outcome.ABSENT:

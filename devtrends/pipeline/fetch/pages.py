@@ -8,7 +8,7 @@ import structlog
 
 from devtrends.model import ExtractionStatus, Failure, Outcome
 from devtrends.net.addresses import Forbidden
-from devtrends.net.attempts import heed, repeat, rest_origin
+from devtrends.net.attempts import pause_after_refusal, pause_if_asked, repeat
 from devtrends.net.bodies import TooLarge
 from devtrends.net.budget import BudgetGuard, Charge, NoBudget
 from devtrends.net.http import Http, Reply, Request
@@ -162,12 +162,12 @@ class PageFetcher:
                 charge.billed = 0
                 raise
             self._outage.note_reply()
-            asked = heed(self._http, reply, clock.now())
+            asked = pause_if_asked(self._http, reply, clock.now())
             if reply.status == 429:
                 failure = Failure(
                     Outcome.BLOCKED, "HTTP 429", retry_at=asked, payload=reply.payload()
                 )
-                rest_origin(self._http, failure, clock.now())
+                pause_after_refusal(self._http, failure, clock.now())
                 raise failure
             return reply
 

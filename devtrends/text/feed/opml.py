@@ -12,24 +12,23 @@ from devtrends.text.html.markup import clean
 
 MAX_BYTES = 16 * 1024 * 1024
 
-# Scanned rather than parsed: folders mean nothing here, and real files are often not XML,
-# with bare ampersands, quotes and angle brackets in their titles.
+# Scanned rather than parsed: real files have bare ampersands, quotes and HTML in their
+# attributes, and parsers, listparser among them, silently lose such feeds.
 _START = re.compile(r"<!--.*?(?:-->|\Z)|<(?:\w{1,20}:)?(outline)(?=[\s/>])", re.I | re.S)
 _ATTRIBUTE = re.compile(r"""(?<![\w:.-])([\w:.-]++)\s*+=\s*+(?:(["'])|([^\s<>]++))""")
 _QUOTE = {quote: re.compile(quote) for quote in "\"'"}
 _LAST_QUOTE = {quote: re.compile(rf"{quote}(?=\s*+(?:/?>|[\w:.-]++\s*+=))") for quote in _QUOTE}
-_TAG_END = re.compile(r"\s*/?>")
 
 
 @dataclass(frozen=True, slots=True)
-class Outline:
+class OpmlFeed:
     title: str
     url: str  # as written, whether or not it is one
 
 
 @dataclass(frozen=True, slots=True)
 class Opml:
-    feeds: list[Outline]
+    feeds: list[OpmlFeed]
     problems: list[str]
 
 
@@ -42,31 +41,31 @@ def read_opml(body: bytes) -> Opml:
     if len(body) > MAX_BYTES:
         raise NotOpml("is larger than the 16 MiB that an OPML file may be")
     text = charset.decode(body)
-    starts = [match.end() for match in _START.finditer(text) if match[1]]
-    if not starts and not re.search(r"<(?:\w{1,20}:)?opml\b", text, re.I):
+    pieces = _START.split(text)  # what comes first, then by turns a tag's name and what follows it
+    outlines = [rest for name, rest in zip(pieces[1::2], pieces[2::2], strict=True) if name]
+    if not outlines and not re.search(r"<(?:\w{1,20}:)?opml\b", text, re.I):
         is_feed = re.search(r"<(?:rss|feed|rdf:RDF)\b|jsonfeed\.org", text[:5000])
         found = "a feed, which `devtrends add URL` takes" if is_feed else "no <outline> element"
         raise NotOpml(f"is not OPML: found {found}")
-    if re.search(r"<!ENTITY\s", text[: starts[0] if starts else None]):
+    if re.search(r"<!ENTITY\s", text):
         raise NotOpml("declares entities, and entity expansion is refused")
     feeds, problems = [], []
-    for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
-        found_in = _attributes(text[start:end])
-        if found_in is None:
-            problems.append(f"an outline is broken: {titles.line(text[start:end])[:60]}")
+    for outline in outlines:
+        if (found_in := _attributes(outline)) is None:
+            problems.append(f"an outline is broken: {titles.line(outline)[:60]}")
             continue
         title = titles.from_html(found_in.get("text") or found_in.get("title") or "")
         is_typed = found_in.get("type", "").lower() in ("rss", "atom", "feed")
         if url := found_in.get("xmlurl") or (is_typed and found_in.get("url")):
-            feeds.append(Outline(title, web_address(url).replace("&amp;", "&")))
+            feeds.append(OpmlFeed(title, web_address(url).replace("&amp;", "&")))
         elif is_typed and "htmlurl" in found_in:
             problems.append(f"{title!r} has no xmlUrl")
-    if not re.search(r"</(?:\w{1,20}:)?(?:opml|body)\s*>", text, re.I) and starts:
+    if not re.search(r"</(?:\w{1,20}:)?(?:opml|body)\s*>", text, re.I) and outlines:
         problems.append("the file is cut off, so feeds may be missing")
     return Opml(feeds, problems)
 
 
-def write_opml(feeds: Iterable[Outline]) -> str:
+def write_opml(feeds: Iterable[OpmlFeed]) -> str:
     outlines = (
         f'    <outline type="rss" text="{title}" title="{title}" xmlUrl="{_escape(feed.url)}"/>\n'
         for feed in feeds
@@ -80,12 +79,10 @@ def write_opml(feeds: Iterable[Outline]) -> str:
 
 
 def _attributes(text: str) -> dict[str, str] | None:
-    """Those of the tag that `text` continues; None if it never ends."""
+    """All up to the next outline, as HTML in a value hides the tag's end. None if it has none."""
     attributes: dict[str, str] = {}
     at = 0
-    while not _TAG_END.match(text, at):
-        if not (match := _ATTRIBUTE.search(text, at)):
-            return attributes if ">" in text[at:] else None
+    while match := _ATTRIBUTE.search(text, at):
         name, quote, value, at = match[1].lower(), match[2], match[3], match.end()
         if quote:
             # A title may hold bare quotes; a URL that ran on would be a wrong one.
@@ -96,7 +93,7 @@ def _attributes(text: str) -> dict[str, str] | None:
         elif text.startswith(">", at):
             value = value.removesuffix("/")
         attributes.setdefault(name, titles.unescape(value).strip())
-    return attributes
+    return attributes if ">" in text[at:] else None
 
 
 def web_address(url: str) -> str:

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from devtrends.text.feed.opml import MAX_BYTES, NotOpml, Outline, read_opml, write_opml
+from devtrends.text.feed.opml import MAX_BYTES, NotOpml, OpmlFeed, read_opml, write_opml
 
 EXPORT = """<?xml version="1.0" encoding="{}"?>
 <opml version="1.0"><head><title>Mine</title></head><body>
@@ -13,15 +13,15 @@ EXPORT = """<?xml version="1.0" encoding="{}"?>
   </outline></outline>
   <!-- <outline xmlUrl="https://commented.test/"/> -->
   <OUTLINE TITLE='Jo's &amp;amp; Al&#8217;s' XMLURL = ' feed://b.test/rss ' starred></OUTLINE>
-  <outline type="rss" url="feed:https://c.test/rss"/>
+  <outline about="By <a href="/jo">Jo</a>." type="rss" url="feed:https://c.test/rss"/>
   <outline type="link" text="A bookmark" url="https://page.test/"/>
   <outline text=Bare xmlUrl=https://d.test/rss/>
 </body></opml>"""
 FEEDS = [
-    Outline('Café & "Q" <3 Vec<T>', "https://a.test/?x=1&copy=2&y=3"),
-    Outline("Jo's & Al’s", "http://b.test/rss"),
-    Outline("", "https://c.test/rss"),
-    Outline("Bare", "https://d.test/rss"),
+    OpmlFeed('Café & "Q" <3 Vec<T>', "https://a.test/?x=1&copy=2&y=3"),
+    OpmlFeed("Jo's & Al’s", "http://b.test/rss"),
+    OpmlFeed("", "https://c.test/rss"),
+    OpmlFeed("Bare", "https://d.test/rss"),
 ]
 
 
