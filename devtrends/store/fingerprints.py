@@ -76,7 +76,7 @@ def _entry(row: Row) -> Clues:
     entry = Clues(*row[:11])
     entry.mentions = [MentionClue(*mention) for mention in row["mentions"]]
     if row["keys"] is not None:
-        entry.text, entry.keys = TextPrint(*row[13:17]), row["keys"]
+        entry.text, entry.keys = TextPrint(*row[12:16]), row["keys"]
     return entry
 
 
