@@ -100,7 +100,18 @@ CREATE INDEX entries_failed ON entries (attempted_at)
 
 -- Entries that wait for dedup and classification, written with the change that calls for it.
 CREATE TABLE stale_entries (
-    entry_id bigint PRIMARY KEY
+    entry_id     bigint PRIMARY KEY,
+    is_rederived boolean NOT NULL DEFAULT false, -- only the code has changed, so it is no news
+    crashes      integer NOT NULL DEFAULT 0      -- counted before each try
+);
+CREATE INDEX stale_entries_order ON stale_entries (is_rederived, entry_id);
+
+-- One row: the pass over all entries that follows a change in how data is derived.
+CREATE TABLE rederivation (
+    versions jsonb NOT NULL,  -- of each kind of derived data, once the pass has ended
+    below_id bigint,          -- the entries still to do; null once it has ended
+    done     bigint NOT NULL,
+    total    bigint NOT NULL
 );
 
 -- One source's item.
@@ -184,6 +195,7 @@ CREATE TABLE fetches (
     items         integer NOT NULL DEFAULT 0,
     rejects       text[] NOT NULL DEFAULT '{}',  -- why, for the first few bad items
     unlisted_rejects integer NOT NULL DEFAULT 0, -- how many more there were
+    is_spared     boolean NOT NULL DEFAULT false, -- from the age limit: a replay may need it
     CHECK ((source_id IS NULL) <> (entry_id IS NULL))
 ) WITH (fillfactor = 85);
 CREATE UNIQUE INDEX fetches_current ON fetches (source_id, part) WHERE is_current;
@@ -192,6 +204,16 @@ CREATE INDEX fetches_source ON fetches (source_id, id) WHERE source_id IS NOT NU
 CREATE INDEX fetches_entry ON fetches (entry_id) WHERE entry_id IS NOT NULL;
 CREATE INDEX fetches_age ON fetches (fetched_at);
 CREATE INDEX fetches_payload ON fetches (raw_hash);
+CREATE INDEX fetches_spared ON fetches (source_id, id) WHERE is_spared;
+
+-- Entries and payloads that raised an error, or kept crashing the daemon.
+CREATE TABLE set_aside (
+    entry_id bigint UNIQUE REFERENCES entries ON DELETE CASCADE,
+    fetch_id bigint UNIQUE REFERENCES fetches ON DELETE CASCADE,
+    error    text NOT NULL,
+    release  text NOT NULL, -- that failed: any other tries again
+    CHECK ((entry_id IS NULL) <> (fetch_id IS NULL))
+);
 
 -- A profile's counts as one fetch gave them. They outlive the payload, because a replay that
 -- fills a gap must be able to split a snapshot.

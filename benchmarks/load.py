@@ -17,8 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness import SETTLED, bench, configure
 from benchmarks.scratch import scratch_dsn
-from devtrends.store.postgres.database import set_meta
-from devtrends.text.urls import RULES_VERSION
+from devtrends.pipeline.stories import rederive
 from tests.simweb import World, spawn
 
 NO_PAGES = {"pages": "never"}
@@ -134,8 +133,8 @@ async def year(dsn):
                 async with bench(target) as place:
                     if target == dsn:
                         await place.conn.execute(REST_OF_A_YEAR)
-                        # Or the made-up URL hashes would all be keyed again first.
-                        await set_meta(place.conn, "url_rules_version", str(RULES_VERSION))
+                        # Or every made-up entry would be derived again.
+                        await rederive.skip(place.conn)
                     command = configure(place, web, extract=NO_PAGES)
                     with place.measure() as cost:
                         place.run(*command, "run", "--once")

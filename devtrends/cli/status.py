@@ -130,6 +130,12 @@ def _print_machine(whole: Overview) -> None:
         f"Backlog: {whole.waiting_payloads} payloads, {whole.waiting_pages} pages, "
         f"{whole.waiting_entries} entries to classify, {whole.waiting_alerts} alerts"
     )
+    if upgrade := whole.rederivation:
+        say(f"Upgrade: {upgrade.done:,} of {upgrade.total:,} entries derived again, newest first")
+    if whole.set_aside_count:
+        say(f"Set aside: {whole.set_aside_count}; `devtrends retry` tries them again")
+        for item in whole.set_aside:
+            say(f"  {item.name}: {item.error}")
     say(
         f"Disk: {whole.database_bytes / MB:,.0f} MB, of which payloads "
         f"{whole.payload_bytes / MB:,.0f} MB{free}"

@@ -16,13 +16,14 @@ from devtrends.pipeline.fetch.pages import PageFetcher
 from devtrends.pipeline.fetch.scheduler import Scheduler, Stopping
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.notify.alarms import Alerts
+from devtrends.pipeline.poison import PoisonWatch
 from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.signals import Brakes, Signals
-from devtrends.pipeline.stories.dedup import rekey
-from devtrends.pipeline.stories.settle import BATCH, settle_batch
+from devtrends.pipeline.stories import rederive
+from devtrends.pipeline.stories.settle import settle_batch
 from devtrends.pipeline.tasks import Stage, Tasks
-from devtrends.store import alarms, budgets, sources
+from devtrends.store import alarms, budgets, set_aside, sources
 from devtrends.store.postgres.migrate import migrate
 
 # On stopping: for requests that are on the wire, then for reading and writing what has come.
@@ -56,6 +57,7 @@ class Pipeline:
         self._alerts = Alerts(runtime)
         self._chores = chores.Chores(runtime, self._alerts)
         self._outage = outage.Outage(runtime, self._alerts, is_on=outage.KIND in open_alarms)
+        self._poison = PoisonWatch(runtime, self._alerts, open_alarms)
         self._intake = Intake(runtime, tasks, self._alerts)
         self.scheduler = Scheduler(
             runtime,
@@ -77,12 +79,15 @@ class Pipeline:
         )
         self._ticks = Stage(tasks, self._tick)
 
+    def _stage(self, name: str, work: Callable[[], Awaitable[None]]) -> Stage:
+        return Stage(self._tasks, partial(self._poison.run, name, work))
+
     def _connect(self, signals: Signals) -> None:
         """What wakes each stage."""
-        stories = Stage(self._tasks, self._settle)
-        outbox = Stage(self._tasks, partial(self._alerts.deliver, self.http))
-        hourly = Stage(self._tasks, self._do_chores)
-        pauses = Stage(self._tasks, self._save_pauses)
+        stories = self._stage("stories", self._settle)
+        outbox = self._stage("outbox", partial(self._alerts.deliver, self.http))
+        hourly = self._stage("chores", self._do_chores)
+        pauses = self._stage("pauses", self._save_pauses)
 
         def deliver_pending() -> None:
             if self._alerts.has_pending:
@@ -90,6 +95,7 @@ class Pipeline:
                 outbox.wake()
 
         signals.ticked.connect(hourly.wake, outbox.wake, signals.entries_changed.send)
+        signals.alarms_changed.connect(outbox.wake)
         signals.pool_freed.connect(self.tick)
         signals.polls_concluded.connect(pauses.wake, self.pages.resume, deliver_pending)
         signals.page_refused.connect(pauses.wake, stories.wake)
@@ -133,7 +139,10 @@ class Pipeline:
 
     async def start(self) -> None:
         await self._configure()
-        await rekey(self._runtime.db)
+        async with self._runtime.db.write() as conn:
+            await set_aside.try_again(conn, only_upgraded=True)
+        if not self._retries_only:
+            await rederive.begin(self._runtime)
         await self._intake.recover((), ())
         self._connect(self._runtime.signals)
 
@@ -177,8 +186,13 @@ class Pipeline:
             self._runtime.signals.entries_changed.send()
 
     async def _settle(self) -> None:
-        while await settle_batch(self._runtime) == BATCH and not self._runtime.brakes.is_stopping:
-            pass
+        """Each step runs only when those before it have nothing to do."""
+        runtime = self._runtime
+        while not runtime.brakes.is_stopping:
+            if not await settle_batch(runtime):
+                await self._poison.review_set_aside()
+                if not await rederive.queue_batch(runtime):
+                    return
 
     async def _gate(self) -> None:
         """Every request passes here just before it is sent."""

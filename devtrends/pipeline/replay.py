@@ -9,12 +9,11 @@ from devtrends.model import Outcome
 from devtrends.pipeline.fetch.health import GOOD
 from devtrends.pipeline.fetch.polling import stored_part
 from devtrends.pipeline.ingest.batch import ParsedBatch, commit, parse
-from devtrends.pipeline.ingest.intake import BATCH_BYTES, MAX_CRASHES
+from devtrends.pipeline.ingest.intake import BATCH_BYTES
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.stories.dedup import rekey
 from devtrends.pipeline.stories.settle import BATCH, settle_batch
 from devtrends.sources.verdict import verdict
-from devtrends.store import alarms, entries, fetches, sources
+from devtrends.store import alarms, entries, fetches, set_aside, sources
 from devtrends.store.postgres.database import Row
 
 
@@ -43,10 +42,10 @@ async def replay(
     on_progress: Callable[[Replayed], None] = lambda _: None,
 ) -> Replayed:
     """A dry run rolls each batch back, so an item in several batches is counted in each."""
-    if not dry_run:
-        await rekey(runtime.db)
     async with runtime.db.connect() as conn:
-        rows = await fetches.replayable_fetches(conn, source_ids, since, max_crashes=MAX_CRASHES)
+        rows = await fetches.replayable_fetches(
+            conn, source_ids, since, max_crashes=set_aside.MAX_CRASHES
+        )
     result = Replayed(total=len(rows))
     yielded: set[int] = set()  # sources for which this replay found something
     for ids in _batches(rows):
@@ -67,7 +66,8 @@ async def replay(
         # Topics and the rules for joining may have changed where no payload has.
         async with runtime.db.write() as conn:
             await entries.mark_stale(conn, source_ids, since)
-        while await settle_batch(runtime) == BATCH:
+            await set_aside.try_again(conn, only_entries=True)
+        while await settle_batch(runtime):
             on_progress(result)
     return result
 

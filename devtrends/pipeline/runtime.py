@@ -38,6 +38,7 @@ class Runtime:
         self.tally = tally or RunTotals()
         self.roster: Roster = {}
         self.suspects: set[int] = set()  # unread fetches that this process has counted a crash for
+        self.is_rederiving = False
         self.signals, self.brakes = Signals(), Brakes()
         self.configure(config)
 

@@ -26,6 +26,7 @@ class Signals:
         self.page_refused = Signal()
         self.entries_changed = Signal()
         self.stories_changed = Signal()
+        self.alarms_changed = Signal()
 
 
 @dataclass

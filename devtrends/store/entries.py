@@ -78,7 +78,9 @@ async def refresh_entries(conn: Connection, ids: Collection[int]) -> None:
 # The publisher's own mention speaks first, then the earliest. A claimed date is plausible if it
 # is after the web's beginnings and not later than we saw the item.
 _REFRESH = """
-WITH stale AS (INSERT INTO stale_entries SELECT unnest($1::bigint[]) ON CONFLICT DO NOTHING),
+WITH stale AS (
+    INSERT INTO stale_entries AS s SELECT DISTINCT unnest($1::bigint[])
+    ON CONFLICT (entry_id) DO UPDATE SET is_rederived = false WHERE s.is_rederived),
 derived AS (
     SELECT wanted.id, m.* FROM unnest($1::bigint[]) AS wanted (id), LATERAL (
         SELECT (array_agg(url ORDER BY url IS NULL, is_share, dated_at, url))[1] AS url,
@@ -117,17 +119,6 @@ UPDATE entries e SET
         UNION ALL SELECT e.extraction_status, e.extraction_error, e.page_due_at LIMIT 1)
 FROM planned p WHERE e.id = p.id
 """
-
-
-async def take_stale(conn: Connection, limit: int) -> list[Row]:
-    """Take entries off the queue, inside the transaction that deals with them."""
-    return await conn.fetch(
-        """DELETE FROM stale_entries s
-           WHERE entry_id = ANY(ARRAY(SELECT entry_id FROM stale_entries ORDER BY 1 LIMIT $1))
-           RETURNING entry_id,
-               NOT EXISTS (SELECT FROM mentions m WHERE m.entry_id = s.entry_id) AS is_orphan""",
-        limit,
-    )
 
 
 async def mark_stale(conn: Connection, source_ids: Sequence[int], since: datetime | None) -> None:

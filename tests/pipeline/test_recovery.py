@@ -7,6 +7,7 @@ import pytest
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.ingest import batch, intake
 from devtrends.pipeline.stories import settle
+from devtrends.store import set_aside
 from devtrends.store.postgres.database import DaemonRunning, DatabaseAway
 from tests.samples import page, post, rss
 from tests.simweb import faults
@@ -57,6 +58,13 @@ async def test_only_the_payload_that_keeps_crashing_alone_is_set_aside(rig, web,
     health = await rig.poll()
     assert "set aside" in health["poison"]["error"]
     assert sorted(entry["title"] for entry in await rig.entries()) == ["Post a", "Post z"]
+    assert ("alarm", None, "set_aside") in rig.alerts
+
+    monkeypatch.undo()
+    async with rig.db.write() as conn:
+        assert await set_aside.try_again(conn) == 1
+    assert (await rig.poll())["poison"]["error"] is None
+    assert len(await rig.entries()) == 3
 
 
 async def test_a_payload_that_cannot_be_stored_spoils_no_other_in_its_batch(rig, web):
@@ -71,18 +79,65 @@ async def test_a_payload_that_cannot_be_stored_spoils_no_other_in_its_batch(rig,
     forgive(rig.logs, "payload_crashed")
 
 
-async def test_an_entry_that_breaks_dedup_holds_up_no_other(rig, web, monkeypatch):
+def break_dedup(monkeypatch, error):
     dedup = settle.dedup
 
     async def fragile(conn, worker, ids):
-        assert 2 not in ids
+        if 2 in ids:
+            raise error
         return await dedup(conn, worker, ids)
 
     monkeypatch.setattr(settle, "dedup", fragile)
+
+
+async def story_ids(rig):
+    return await rig.value("SELECT array_agg(id ORDER BY id) FROM stories")
+
+
+@pytest.mark.parametrize("cure", ["retry", "replay", "upgrade"])
+async def test_an_entry_that_raises_is_set_aside_alarmed_and_tried_again(
+    rig, web, monkeypatch, cli, cure
+):
     rig.configure({"a": web.serve("/feed", rss(*map(post, range(5))))})
+    with monkeypatch.context() as bug:
+        break_dedup(bug, ValueError("odd"))
+        await rig.poll()
     await rig.poll()
-    assert await rig.sql("SELECT id FROM stories ORDER BY id") == [(1,), (3,), (4,), (5,)]
+    assert await story_ids(rig) == [1, 3, 4, 5]
+    assert rig.alerts == [("alarm", None, "set_aside")]
     forgive(rig.logs, "entry_set_aside")
+    assert "entry 2: its story could not be made: ValueError('odd')" in (await cli("status")).out
+
+    if cure == "upgrade":
+        monkeypatch.setattr(set_aside, "__version__", "99")
+    else:
+        assert (await cli(cure)).code == 0
+    await rig.poll()
+    assert await story_ids(rig) == [1, 2, 3, 4, 5]
+    assert await rig.sql("SELECT * FROM alarms") == []
+
+
+async def test_only_the_entry_that_keeps_crashing_alone_is_set_aside(rig, web, monkeypatch):
+    rig.configure({"a": web.serve("/feed", rss(*map(post, range(5))))})
+    break_dedup(monkeypatch, DatabaseAway("killed"))
+    monkeypatch.setattr(settle, "means_away", lambda *_: True)
+    for _ in range(set_aside.MAX_CRASHES):
+        with pytest.raises(DatabaseAway):
+            await rig.poll()
+    await rig.poll()
+    assert await story_ids(rig) == [1, 3, 4, 5]
+    assert rig.alerts == [("alarm", None, "set_aside")]
+
+
+async def test_a_stage_that_raises_is_alarmed_and_stops_no_other(rig, web, monkeypatch):
+    rig.configure({"a": web.serve("/feed", rss(post(1)))})
+    with monkeypatch.context() as bug:
+        bug.setattr("devtrends.store.retention.prune_ledgers", None)
+        await rig.poll()
+    assert await story_ids(rig) == [1]
+    await rig.poll()
+    assert rig.alerts == [("alarm", None, "chores_stage"), ("recovery", None, "chores_stage")]
+    forgive(rig.logs, "stage_crashed")
 
 
 async def test_a_source_in_flight_is_not_dispatched_again(rig, web):

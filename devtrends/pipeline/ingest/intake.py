@@ -15,18 +15,17 @@ from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories import settle
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.verdict import Part
-from devtrends.store import entries, fetches
+from devtrends.store import entries, fetches, set_aside
 from devtrends.store.entries import PageResult
 from devtrends.store.fetches import Fetch, ReadMark, Receipt
 from devtrends.store.postgres.database import DatabaseAway
+from devtrends.store.set_aside import MAX_CRASHES, SetAside
 from devtrends.text.html.markup import clean
 
 log = structlog.get_logger()
 
 BACKLOG_BYTES = 3_000_000
 BATCH_BYTES = 1_000_000
-# A harmless payload is read in milliseconds, so no unrelated crash hits it this often.
-MAX_CRASHES = 5
 _OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
 
 
@@ -207,3 +206,5 @@ class Intake:
                 await entries.write_pages(conn, [page])
             parser_hash = configured.parser_hash if configured else None
             await fetches.mark_read(conn, [ReadMark(fetch_id, parser_hash, Outcome.FAILED, reason)])
+            await set_aside.add(conn, SetAside(None, fetch_id, reason.removeprefix("set aside: ")))
+        self._runtime.signals.entries_changed.send()

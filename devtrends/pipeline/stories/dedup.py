@@ -14,18 +14,15 @@ from devtrends.analysis.duplicates.clues import Clues, ComparedText, KeyKind, Re
 from devtrends.analysis.duplicates.grouping import Placement
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.worker import Worker
-from devtrends.store import evidence, fingerprints, rekeying
+from devtrends.store import evidence, fingerprints
 from devtrends.store.fingerprints import Loaded
-from devtrends.store.postgres.database import Connection, Database, get_meta, set_meta
-from devtrends.text import urls
+from devtrends.store.postgres.database import Connection
 
 CROWD = 500  # a text, address or title that more entries hold says nothing about any of them
 _BUSY = 16  # a key that more entries hold is probably boilerplate's, and proposes only a few
 _FROM_BUSY = 4
 _MAX_CANDIDATES = 32
 _TEXTS_AT_ONCE = 50
-_REKEY_BATCH = 1000
-_RULES_KEY = "url_rules_version"
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,31 +93,6 @@ async def split(conn: Connection, worker: Worker, entry_id: int) -> set[int]:
     await evidence.add_splits(conn, entry_id, others)
     moved, _ = await _regroup(conn, worker, {entry_id}, set(), slack=0)
     return moved
-
-
-async def rekey(db: Database) -> int:
-    """Bring stored entries up to this release's URL rules. Returns how many keys changed.
-
-    Entries whose keys become equal all stay, in one story; the first takes the new hash. They are
-    queued as stale, so the pipeline joins them. An interrupted run starts again, harmlessly.
-    """
-    async with db.connect() as conn:
-        if await get_meta(conn, _RULES_KEY) == str(urls.RULES_VERSION):
-            return 0
-    after = count = 0
-    while True:
-        async with db.write() as conn:
-            rows = await rekeying.entries_after(conn, after, _REKEY_BATCH)
-            if not rows:
-                # The holder of a hash may have moved on since another entry found it taken.
-                rows = await rekeying.displaced(conn)
-                await rekeying.move(conn, {r["id"]: urls.url_hash(r["url"]) for r in rows}, [])
-                await set_meta(conn, _RULES_KEY, str(urls.RULES_VERSION))
-                return count
-            hashes = {row["id"]: urls.url_hash(row["url"]) for row in rows}
-            changed = {r["id"]: hashes[r["id"]] for r in rows if hashes[r["id"]] != r["url_hash"]}
-            await rekeying.move(conn, changed, [row["id"] for row in rows if row["has_hints"]])
-        after, count = rows[-1]["id"], count + len(changed)
 
 
 def _fingerprint(loaded: Iterable[Loaded]) -> list[_Change]:

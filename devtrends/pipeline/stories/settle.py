@@ -1,4 +1,4 @@
-"""The one coroutine that takes changed entries through dedup and classification."""
+"""Takes changed entries through dedup, and rebuilds their stories."""
 
 from collections.abc import Sequence
 
@@ -7,47 +7,85 @@ import structlog
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import dedup, forget
 from devtrends.pipeline.stories.rebuild import rebuild_stories
-from devtrends.store.entries import delete_entries, take_stale
-from devtrends.store.postgres.database import Connection, Row, means_away
+from devtrends.store import set_aside, stale
+from devtrends.store.entries import delete_entries
+from devtrends.store.postgres.database import Connection, means_away
+from devtrends.store.set_aside import MAX_CRASHES, SetAside
+from devtrends.store.stale import Queued, StaleEntry
 
 log = structlog.get_logger()
 
 BATCH = 150
+BATCH_BYTES = 2_000_000  # of text
 
 
-async def settle_batch(runtime: Runtime, limit: int = BATCH) -> int:
-    """Returns how many entries it took: fewer than `limit` means that none is left."""
+async def settle_batch(runtime: Runtime) -> bool:
+    """Returns whether any entry was waiting."""
+    # A crash is counted beforehand, in a transaction of its own; success deletes the count.
+    async with runtime.db.write() as conn:
+        queued = _next_batch(await stale.first_in_line(conn, BATCH))
+        if not queued:
+            return False
+        entry_ids = [entry.entry_id for entry in queued]
+        await stale.count_crash(conn, entry_ids)
     async with runtime.db.write() as conn:
         with runtime.vitals.stage("stories"):
-            stale = await take_stale(conn, limit)
-            if stale:
-                await _settle_or_split(conn, runtime, stale)
-    if stale:
-        runtime.signals.stories_changed.send()
-    return len(stale)
+            batch = await stale.take(conn, entry_ids)
+            if (crashes := queued[0].crashes) >= MAX_CRASHES:
+                error = f"the daemon stopped {crashes} times while making its story"
+                await _set_aside(conn, entry_ids[0], error)
+            elif batch:  # or a replay has taken them meanwhile
+                await _settle_or_halve(conn, runtime, batch)
+    runtime.signals.stories_changed.send()
+    return True
 
 
-async def _settle_or_split(conn: Connection, runtime: Runtime, stale: Sequence[Row]) -> None:
+def _next_batch(line: Sequence[Queued]) -> Sequence[Queued]:
+    """What was in hand during a crash goes alone, so that the cause is found."""
+    size = 0
+    for count, entry in enumerate(line):
+        size += entry.text_bytes
+        if entry.crashes or size > BATCH_BYTES:
+            return line[: max(count, 1)]
+    return line
+
+
+async def _settle_or_halve(conn: Connection, runtime: Runtime, batch: Sequence[StaleEntry]) -> None:
     """Halve a batch that fails, so that one bad entry holds up no other."""
     try:
         async with conn.transaction():
-            await _settle(conn, runtime, stale)
+            await _settle(conn, runtime, batch)
     except Exception as error:
         if means_away(conn, error):
             raise
-        if len(stale) == 1:
-            log.exception("entry_set_aside", entry=stale[0]["entry_id"])
-            return
-        await _settle_or_split(conn, runtime, stale[: len(stale) // 2])
-        await _settle_or_split(conn, runtime, stale[len(stale) // 2 :])
+        if len(batch) > 1:
+            await _settle_or_halve(conn, runtime, batch[: len(batch) // 2])
+            await _settle_or_halve(conn, runtime, batch[len(batch) // 2 :])
+        else:
+            reason = runtime.message(f"its story could not be made: {error!r}")
+            await _set_aside(conn, batch[0].id, reason, error)
 
 
-async def _settle(conn: Connection, runtime: Runtime, stale: Sequence[Row]) -> None:
+async def _set_aside(
+    conn: Connection, entry_id: int, reason: str, cause: Exception | None = None
+) -> None:
+    log.error("entry_set_aside", entry=entry_id, error=reason, exc_info=cause)
+    await set_aside.add(conn, SetAside(entry_id, None, reason))
+
+
+async def _settle(conn: Connection, runtime: Runtime, batch: Sequence[StaleEntry]) -> None:
     touched: set[int] = set()
-    if orphans := [entry_id for entry_id, is_orphan in stale if is_orphan]:
+    if orphans := [entry.id for entry in batch if entry.is_orphan]:
         touched |= await forget(conn, orphans)
         await delete_entries(conn, orphans)
-    if changed := sorted(entry_id for entry_id, is_orphan in stale if not is_orphan):
+    if changed := sorted(entry.id for entry in batch if not entry.is_orphan):
         touched |= await dedup(conn, runtime.worker, changed)
     classifier = await runtime.worker.run(lambda: runtime.classifier)
-    await rebuild_stories(conn, runtime.worker, classifier, sorted(touched))
+    await rebuild_stories(conn, runtime.worker, classifier, touched)
+    await _queue_for_later_stages(
+        conn, touched, [e.id for e in batch if not (e.is_orphan or e.is_rederived)]
+    )
+
+
+async def _queue_for_later_stages(conn: Connection, touched: set[int], fresh: list[int]) -> None:
+    """`touched` stories were rebuilt or are gone. Only the `fresh` entries can be news."""

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from devtrends.config.settings import Config
+from devtrends.store import set_aside
 from devtrends.store.alarms import Alarm, SourceAlarm, list_alarms
 from devtrends.store.budgets import SourceSpend, Spend, load_levels, spending_since
 from devtrends.store.postgres.database import Connection, data_folder, is_daemon_running
 from devtrends.store.queries.values import recast
+from devtrends.store.rederivation import Progress, progress
+from devtrends.store.set_aside import SetAside
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +56,9 @@ class Overview:
     waiting_pages: int
     waiting_entries: int
     waiting_alerts: int
+    set_aside_count: int
+    set_aside: list[SetAside]  # the first few
+    rederivation: Progress | None
 
 
 async def source_health(
@@ -119,6 +125,7 @@ async def overview(conn: Connection, config: Config, now: datetime, *, days: int
                   (SELECT count(*) FROM fetches WHERE outcome IS NULL) AS waiting_payloads,
                   (SELECT count(*) FROM entries WHERE page_due_at IS NOT NULL) AS waiting_pages,
                   (SELECT count(*) FROM stale_entries) AS waiting_entries,
+                  (SELECT count(*) FROM set_aside) AS set_aside_count,
                   (SELECT count(*) FROM outbox) AS waiting_alerts"""
     )
     folder = data_folder(config.database)
@@ -128,5 +135,7 @@ async def overview(conn: Connection, config: Config, now: datetime, *, days: int
         budgets=budgets,
         spending=await spending_since(conn, (now - timedelta(days=days - 1)).date()),
         free_bytes=shutil.disk_usage(folder).free if folder else None,
+        set_aside=await set_aside.first(conn, 10),
+        rederivation=await progress(conn),
         **sizes,
     )

@@ -5,12 +5,11 @@ import pytest
 
 from devtrends.analysis.duplicates import clues
 from devtrends.pipeline.stories import dedup as stage
-from devtrends.pipeline.stories.dedup import dedup, forget, rekey, split
+from devtrends.pipeline.stories.dedup import dedup, forget, split
 from devtrends.store import fingerprints
-from devtrends.store.postgres.database import set_meta
 from devtrends.store.queries.listing import joins
 from devtrends.store.queries.values import Join
-from devtrends.text import url_rules, urls
+from devtrends.text import url_rules
 from tests.entries import Post, insert, prose
 
 TITLE = "Zebra allocators considered harmful"
@@ -345,7 +344,7 @@ async def test_forgetting_an_entry_regroups_those_that_it_held_together(add, con
     assert await originals(conn) == [2, 4]
 
 
-async def test_new_url_rules_rekey_old_rows_and_lose_nothing(add, db, conn, worker, monkeypatch):
+async def test_new_url_rules_rekey_old_rows_and_lose_nothing(add, rig, conn, worker, monkeypatch):
     with monkeypatch.context() as old:
         old.setattr(url_rules, "PAGE_SUFFIXES", ())
         await add(
@@ -359,12 +358,9 @@ async def test_new_url_rules_rekey_old_rows_and_lose_nothing(add, db, conn, work
             at("a.test/s", page=ARTICLE),
         )
         await split(conn, worker, 8)
-        await set_meta(conn, "url_rules_version", str(urls.RULES_VERSION - 1))
-    assert await rekey(db) == 4
-    await dedup(conn, worker, await conn.fetchval("SELECT array_agg(entry_id) FROM stale_entries"))
+    await rig.poll()
     assert await add(at("a.test/p.html"), at("a.test/q.htm")) == [1, 4]
     assert await stories(conn) == [[1, 6], [2, 3, 4], [5], [7], [8]]
-    assert await rekey(db) == 0
 
 
 def tangle(rng):
