@@ -38,6 +38,17 @@ async def related(conn: Connection, ids: Collection[int], story_ids: Collection[
     return set(found)
 
 
+async def story_mates(conn: Connection, ids: Collection[int], most: int = 2**30) -> set[int]:
+    """All entries of these entries' stories, leaving out stories of more than `most`."""
+    rows = await conn.fetch(
+        """SELECT ARRAY(SELECT id FROM entries WHERE story_id = story LIMIT $2 + 1)
+           FROM (SELECT DISTINCT story_id AS story FROM entries WHERE id = ANY($1)) s""",
+        list(ids),
+        most,
+    )
+    return {entry_id for (story,) in rows if len(story) <= most for entry_id in story}
+
+
 async def current(conn: Connection, ids: Collection[int]) -> dict[int, tuple[int, Reason]]:
     """Each duplicate's other entry and reason."""
     rows = await conn.fetch("SELECT * FROM evidence WHERE entry_id = ANY($1)", list(ids))

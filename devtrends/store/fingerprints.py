@@ -4,11 +4,16 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from devtrends.analysis.duplicates.clues import Clues, MentionClue, Resemblance, TextPrint
+from devtrends.analysis.duplicates.fingerprint import MAX_CHARACTERS
 from devtrends.store.postgres.database import Connection, Row
 
+# Only the start of a text is compared, so a digest stands in for the rest.
+_HEAD = f"""CASE WHEN octet_length({{0}}) <= {MAX_CHARACTERS} THEN {{0}}
+    ELSE substr({{0}}, 1, {MAX_CHARACTERS})
+         || coalesce(md5(nullif(substr({{0}}, {MAX_CHARACTERS} + 1), '')), '') END"""
 # A lateral subquery with a LIMIT stays a lookup for each row. Plans are cached, and a hash join
 # planned while the tables were small would go on scanning them.
-_ENTRIES = """
+_ENTRIES = f"""
     SELECT e.id, e.url_hash, e.url, e.is_keyed_by_url,
            CASE WHEN e.title = e.url THEN '' ELSE e.title END, -- a link only stands in for a title
            date_part('epoch', e.dated_at), e.story_id, e.final_url, e.canonical_url,
@@ -23,8 +28,8 @@ _ENTRIES = """
            ) AS mentions,
            f.text_stamp, f.text_hash, f.text_size, f.fits_title, f.keys,
            stamp,
-           CASE WHEN wanted THEN e.page_text END AS page_text,
-           CASE WHEN wanted THEN m.text END AS source_text
+           CASE WHEN wanted THEN {_HEAD.format("e.page_text")} END AS page_text,
+           CASE WHEN wanted THEN {_HEAD.format("m.text")} END AS source_text
     FROM unnest($1::bigint[]) AS given (id)
     CROSS JOIN LATERAL (SELECT * FROM entries WHERE id = given.id LIMIT 1) e
     LEFT JOIN LATERAL (SELECT * FROM fingerprints WHERE entry_id = e.id LIMIT 1) f ON true
@@ -127,6 +132,16 @@ async def keys_of(conn: Connection, ids: Collection[int]) -> dict[int, list[int]
         list(ids),
     )
     return {row["id"]: row["keys"] for row in rows}
+
+
+async def text_sizes(conn: Connection, ids: Collection[int]) -> dict[int, int]:
+    """How much `load_with_texts` would load of each, in characters."""
+    rows = await conn.fetch(
+        "SELECT entry_id, least(text_size, $2) FROM fingerprints WHERE entry_id = ANY($1)",
+        list(ids),
+        MAX_CHARACTERS,
+    )
+    return {entry_id: size for entry_id, size in rows}
 
 
 async def resemblances(conn: Connection, ids: Collection[int]) -> list[Resemblance]:

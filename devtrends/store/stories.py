@@ -107,3 +107,18 @@ async def redate_documents(conn: Connection, story_ids: Sequence[int]) -> None:
                  AND d.dated_at <> s.dated_at""",
             story_ids,
         )
+
+
+async def text_sizes(
+    conn: Connection, story_ids: Sequence[int], cap: int
+) -> dict[int, tuple[int, int]]:
+    """How many entries each story has, and the bytes of their texts, up to `cap` of each."""
+    rows = await conn.fetch(
+        """SELECT story_id, count(*),
+                  sum(least(coalesce(octet_length(e.page_text), octet_length(m.text), 0), $2))
+           FROM entries e LEFT JOIN mentions m ON m.id = e.text_mention_id
+           WHERE story_id = ANY ($1::bigint[]) GROUP BY story_id""",
+        story_ids,
+        cap,
+    )
+    return {story_id: (count, size) for story_id, count, size in rows}

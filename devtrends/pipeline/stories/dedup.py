@@ -22,7 +22,8 @@ CROWD = 500  # a text, address or title that more entries hold says nothing abou
 _BUSY = 16  # a key that more entries hold is probably boilerplate's, and proposes only a few
 _FROM_BUSY = 4
 _MAX_CANDIDATES = 32
-_TEXTS_AT_ONCE = 50
+_TEXTS_AT_ONCE, _CHARACTERS_AT_ONCE = 50, 1_000_000
+_MAX_STEPS = 10  # from story to story, in search of those that a change could reach
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,8 +129,9 @@ async def _compare_texts(
     pairs = {(e.id, other) for e, other in proposed if clues.are_near(e.keys, keys[other])}
     # A busy key would not propose the old pairs again.
     ordered = sorted({(max(pair), min(pair)) for pair in pairs | old_pairs})
+    sizes = await fingerprints.text_sizes(conn, set().union(*ordered)) if ordered else {}
     found = []
-    for chunk, chunk_ids in _chunks(ordered):
+    for chunk, chunk_ids in _chunks(ordered, sizes):
         texts = await fingerprints.load_with_texts(conn, chunk_ids)
         found += await worker.run(_resemblances, chunk, texts)
     if found:
@@ -151,14 +153,17 @@ def _candidates(entry: Clues, holders: dict[int, list[int]]) -> list[int]:
     return [id_ for id_, _ in chosen]
 
 
-def _chunks(pairs: list[tuple[int, int]]) -> Iterator[tuple[list[tuple[int, int]], set[int]]]:
+def _chunks(
+    pairs: list[tuple[int, int]], sizes: dict[int, int]
+) -> Iterator[tuple[list[tuple[int, int]], set[int]]]:
     """Runs of pairs with the entries they name, so that few texts are in memory at once."""
     chunk: list[tuple[int, int]] = []
     ids: set[int] = set()
     for pair in pairs:
         chunk.append(pair)
         ids.update(pair)
-        if len(ids) >= _TEXTS_AT_ONCE:
+        size = sum(sizes.get(id_, 0) for id_ in ids)
+        if len(ids) >= _TEXTS_AT_ONCE or size >= _CHARACTERS_AT_ONCE:
             yield chunk, ids
             chunk, ids = [], set()
     if chunk:
@@ -217,22 +222,26 @@ async def _within_reach(
 
     A key that this batch has made crowded is followed one last time, to undo the joins that it
     made. That is what `slack`, the size of the batch, is for.
+
+    So that a chain is not walked again for each new link, the search ends after a few steps, and
+    enters no story that is a crowd itself. A key with holders beyond it counts as crowded.
     """
     entries: dict[int, Clues] = {}
-    followed: set[int] = set()
-    crowded = set()
-    waiting = seeds
-    while waiting or keys:
-        arrived = await fingerprints.load(conn, waiting)
+    holders: dict[int, list[int]] = {}
+    waiting = await evidence.story_mates(conn, seeds)
+    for _ in range(_MAX_STEPS):
+        arrived = await fingerprints.load(conn, waiting.difference(entries, gone))
         entries.update((entry.id, entry) for entry in arrived)
-        keys = keys.union(*(entry.keys for entry in arrived)) - followed
-        followed |= keys
-        found = await evidence.related(conn, waiting, {entry.story_id for entry in arrived})
-        wanted = [key for key in keys if not KeyKind.is_band(key)]
-        for key, ids in (await fingerprints.holders(conn, wanted, CROWD + slack + 1)).items():
-            if len(ids) > CROWD:
-                crowded.add(key)
-            if len(ids) <= CROWD + slack:
-                found.update(ids)
-        waiting, keys = found.difference(entries, gone), set()
-    return entries, crowded
+        keys = keys.union(*(entry.keys for entry in arrived))
+        wanted = [key for key in keys if not KeyKind.is_band(key) and key not in holders]
+        held = await fingerprints.holders(conn, wanted, CROWD + slack + 1)
+        holders |= held
+        found = await evidence.related(conn, [entry.id for entry in arrived], ())
+        found.update(*(ids for ids in held.values() if len(ids) <= CROWD + slack))
+        found = found.difference(entries, gone)
+        if not found or not (waiting := await evidence.story_mates(conn, found, most=CROWD)):
+            break
+        keys = set()
+    return entries, {
+        key for key, ids in holders.items() if len(ids) > CROWD or not entries.keys() >= set(ids)
+    }

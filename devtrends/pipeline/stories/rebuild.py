@@ -20,7 +20,7 @@ from devtrends.store.queries.story_entries import (
     public_entries,
 )
 
-BATCH = 200  # stories whose texts are in memory at once
+BATCH, BATCH_BYTES = 200, 4_000_000  # the stories and text that are in memory at once
 
 
 @dataclass
@@ -37,9 +37,8 @@ async def rebuild_stories(
 ) -> None:
     """Rebuild these stories from their entries, and delete those that have none."""
     ids = sorted(set(story_ids))
-    for start in range(0, len(ids), BATCH):
-        batch = ids[start : start + BATCH]
-        entries = await load_stories(conn, batch, text_length=lexemes.MAX_BYTES)
+    for batch, text_length in _batches(ids, await stories.text_sizes(conn, ids, lexemes.MAX_BYTES)):
+        entries = await load_stories(conn, batch, text_length=text_length)
         indexed = await stories.indexed(conn, batch)
         changes = await worker.run(_decide, classifier, entries, indexed)
         await stories.save_stories(conn, changes.rows, [i for i in batch if i not in entries])
@@ -47,6 +46,26 @@ async def rebuild_stories(
         await stories.redate_documents(conn, changes.redated)
         await stories.add_documents(conn, changes.added)
         await stories.save_terms(conn, batch, changes.terms)
+
+
+def _batches(
+    ids: Sequence[int], sizes: Mapping[int, tuple[int, int]]
+) -> Iterator[tuple[list[int], int]]:
+    """Stories, and how much of each text to read: less, if one story alone overfills a batch."""
+    batch: list[int] = []
+    total = 0
+    for story_id in ids:
+        count, size = sizes.get(story_id, (0, 0))
+        if size > BATCH_BYTES:
+            yield [story_id], max(1, BATCH_BYTES // count)
+            continue
+        if len(batch) == BATCH or total + size > BATCH_BYTES:
+            yield batch, lexemes.MAX_BYTES
+            batch, total = [], 0
+        batch.append(story_id)
+        total += size
+    if batch:
+        yield batch, lexemes.MAX_BYTES
 
 
 def _decide(

@@ -425,3 +425,20 @@ async def test_stories_are_the_same_in_any_order_and_batch_size(seed, add, conn)
             seen.add(post)
         await add(*batch)
     assert await outcome() == expected
+
+
+async def test_a_chain_is_not_walked_from_its_start_for_each_link(add, conn, monkeypatch):
+    monkeypatch.setattr(stage, "CROWD", 4)
+    for n in range(12):
+        await add(at(f"a.test/{n}", canonical_url=f"https://a.test/{n + 1}"))
+    assert await stories(conn) == [[1, 2, 3, 4, 5], [6, 7, 8, 9, 10], [11, 12]]
+
+
+async def test_only_the_start_of_a_huge_text_is_loaded_but_its_end_still_counts(add, conn):
+    huge = prose("huge", 90_000)
+    ids = await add(*(at(f"{n}.test/x", page=huge + end) for n, end in enumerate("aab")))
+    loaded = await fingerprints.load_with_texts(conn, ids)
+    assert {len(item.text) for item in loaded} == {300_032}
+    a, same, other = (item.entry.text.hash for item in loaded)
+    assert a == same != other
+    assert await stories(conn) == [ids]
