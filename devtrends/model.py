@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any
 
 Json = Any
+
+# The date of an entry that is known to be old, but not how old: outside every period.
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Outcome(StrEnum):
@@ -90,6 +93,7 @@ class Normalized:
     rejects: tuple[str, ...] = ()  # a bad item each: the field's path, expected and found
     # The publisher's wishes about pace.
     skip_hours: frozenset[int] = frozenset()
+    selector: str | None = None  # the CSS by which a page's items were found
 
 
 class DevtrendsError(Exception):

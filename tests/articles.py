@@ -29,7 +29,6 @@ class Page:
 def read_pages(corpus: Path) -> Iterator[Page]:
     with lzma.open(corpus / "pages.jsonl.xz", "rt", encoding="utf-8") as lines:
         for page in map(json.loads, lines):
-            host = (urlsplit(page["url"] or "").hostname or page["id"]).removeprefix("www.")
             yield Page(
                 url=page["url"] or "",
                 group="scrapinghub" if page["set"] == "scrapinghub" else page["kind"],
@@ -38,8 +37,14 @@ def read_pages(corpus: Path) -> Iterator[Page]:
                 title=page.get("title"),
                 author=page.get("author"),
                 date=page.get("date"),
-                is_set_aside=hashlib.sha256(host.encode()).digest()[0] % 3 == 0,
+                is_set_aside=is_set_aside(page["url"] or "", page["id"]),
             )
+
+
+def is_set_aside(url: str, name: str = "") -> bool:
+    """True of a third of all hosts. A page without an address goes by `name`."""
+    host = (urlsplit(url).hostname or name).removeprefix("www.")
+    return hashlib.sha256(host.encode()).digest()[0] % 3 == 0
 
 
 def read_scorer(corpus: Path) -> SimpleNamespace:

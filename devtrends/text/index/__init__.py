@@ -1,0 +1,180 @@
+"""A site's index page or changelog: the bytes of a reply to mentions, or to the reason why not."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from urllib.parse import quote
+
+from selectolax.lexbor import LexborHTMLParser
+
+from devtrends.model import Drift, Extent, Failure, Mention, Normalized, Outcome, Payload
+from devtrends.text import charset, urls
+from devtrends.text.feed.values import is_share
+from devtrends.text.html import markup, walls
+from devtrends.text.index import cards, changelog
+from devtrends.text.index.cards import Card
+from devtrends.text.index.changelog import Section
+from devtrends.text.index.headlines import Headline, find_headlines
+from devtrends.text.index.layout import HEADINGS, Layout, Zone, between
+from devtrends.text.index.lists import ItemList, find_lists
+from devtrends.text.index.selected import Selection, outermost
+from devtrends.text.index.stamps import Stamp, find_stamps
+
+_UNKNOWN_ADDRESS = "https://unknown.invalid/"  # of a saved file that does not name its own
+_TOKEN = re.compile(
+    r";jsessionid=[^?#]*|(?<=[?&])\w*(?:token|csrf|xsrf|nonce|sess(?:ion)?_?id|session)=[^&#]*&?"
+    r"|(?<=[?&])(?:sid|_t?|ts|cb)=[^&#]*&?",
+    re.I,
+)
+
+
+def read_index(
+    payload: Payload, items: str = "", fields: Mapping[str, str] | None = None, *, url: str = ""
+) -> Normalized:
+    """Every item in the page's order. Raises Failure: blocked, drift, or failed past a limit.
+
+    `url` stands in for the address of a saved file.
+    """
+    page = _IndexPage(replace(payload, url=payload.url or url), fields or {})
+    found = page.select(items) if items else page.guess()
+    if not found.mentions and not found.rejects:
+        raise page.lack(f'items that match "{items}"' if items else "a list of items")
+    return found
+
+
+class _IndexPage:
+    def __init__(self, payload: Payload, fields: Mapping[str, str]) -> None:
+        self._body, self._fields = payload.body, fields
+        try:
+            self._tree = markup.parse(charset.decode(payload.body, payload.content_type))
+        except markup.TooComplex as error:
+            raise Failure(Outcome.FAILED, f"the page is past a limit: {error}") from None
+        if self._tree.body is None:
+            raise Drift("body", "a list of items", "a page of frames")
+        self._url = (payload.url or _own_address(self._tree)).partition("#")[0]
+        base = self._tree.css_first("base[href]")
+        base_url = (base and urls.absolute(base.attrs.get("href") or "", self._url)) or self._url
+        self._layout = Layout(self._tree.body)
+        self._stamps = find_stamps(self._layout)
+        self._headlines = find_headlines(self._layout, base_url, self._url)
+        self._selection = Selection(self._layout, fields, base_url)
+
+    def guess(self) -> Normalized:
+        lists = find_lists(self._layout, self._headlines, self._stamps, self._url)
+        sections = changelog.find_sections(self._layout, self._stamps)
+        if sections and self._is_changelog(sections, lists):
+            project = changelog.project_name(self._tree, self._url)
+            found = [(s.card, self._release(s, project)) for s in sections]
+            return self._result(found, cards.selector([s.card.root for s in sections]))
+        found = [
+            (card, self._post(card, headline, stamp))
+            for each in lists
+            for card, headline, stamp in zip(each.cards, each.headlines, each.stamps, strict=True)
+        ]
+        selectors = (cards.selector([card.root for card in each.cards]) for each in lists)
+        return self._result(found, ", ".join(dict.fromkeys(selectors)))
+
+    def select(self, items: str) -> Normalized:
+        chosen = [Card(e, e.start, e.end) for e in outermost(self._selection.select(items))]
+        by_link = {headline.link: headline for headline in self._headlines}
+        found = []
+        for card in chosen:
+            inside = self._layout.inside(card.root, 1000)
+            links = (by_link[element] for element in inside if element in by_link)
+            headline = max(links, key=lambda link: link.worth, default=None)
+            label = headline.label if headline else None
+            (stamp,) = cards.find_card_stamps(self._stamps, [card], [label])
+            mention = self._post(card, headline, stamp) if headline else self._plain(card, stamp)
+            found.append((card, mention))
+        return self._result(found, items)
+
+    def lack(self, wanted: str) -> Failure:
+        """Why the page has no items."""
+        layout, title = self._layout, self._tree.css_first("title")
+        name = " ".join(markup.clean(title.text()[:200]).split()) if title else ""
+        text = "\n".join(layout.says(x) for x in layout.lines[:200] if x.owner.zone is Zone.MAIN)
+        wall = walls.name_wall(text, [name], self._body)
+        if wall in (walls.CHALLENGE, walls.LOGIN, walls.CONSENT):
+            return Failure(Outcome.BLOCKED, f"expected {wanted}, found {wall}")
+        if wall == walls.SHELL or (len(text) < 30 and self._tree.css_first("script")):
+            return Drift("body", wanted, f"{walls.SHELL}; try the site's sitemap")
+        return Drift("body", wanted, wall or (f"none on the page {name!r}" if name else "none"))
+
+    def _is_changelog(self, sections: Sequence[Section], lists: Sequence[ItemList]) -> bool:
+        """Sections that only present the links of a list are that list."""
+        is_named = changelog.calls_itself_a_changelog(self._tree, self._url)
+        if not lists:
+            return is_named or len(sections) > 1
+        main = lists[0]
+        is_versioned = sum(s.name[:1].isdigit() and " " not in s.name for s in sections) > 1
+        if main.headlines[0].is_heading and 2 * len(main.headlines) >= len(sections):
+            # Linked versions lead to a comparison or a download more often than to a post.
+            return is_versioned and is_named and main.headlines[0].is_away
+        text = sum(s.card.after - s.card.root.start for s in sections)
+        linked = sum(len(headline.title) for headline in main.headlines)
+        return (is_named or is_versioned) and len(sections) > 1 and linked < 0.4 * text
+
+    def _post(self, card: Card, headline: Headline, stamp: Stamp | None) -> Mention:
+        return Mention(
+            url=headline.url,
+            title=headline.title,
+            published_at=(stamp and stamp.date) or cards.date_in_url(headline.url),
+            content=cards.summary(self._layout, card, headline.label),
+            is_html=False,
+        )
+
+    def _release(self, section: Section, project: str) -> Mention:
+        is_named = project.lower() in section.title.lower()
+        gap = " " if re.match(r"v?\d+\.\d", section.title) else ": "
+        return Mention(
+            key=section.name,
+            url=f"{self._url}#{quote(section.anchor, safe='.-_~:/@')}",
+            title=section.title if is_named else f"{project}{gap}{section.title}",
+            published_at=section.date,
+            content=section.html,
+            extent=Extent.WHOLE,
+        )
+
+    def _plain(self, card: Card, stamp: Stamp | None) -> Mention:
+        """A selected item with nothing like a headline: any link will do, or it is a section."""
+        root, layout = card.root, self._layout
+        lines = between(layout.lines, root.start, root.end, 20)
+        first = next((line for line in lines if line.owner.tag in HEADINGS), None)
+        title = layout.says(first or (lines[0] if len(lines) > 1 else root))
+        post = Mention(url=self._selection.link(root), title=title)
+        if post.url is None or post.url.partition("#")[0] == self._url:
+            anchor = root.attribute("id") or re.sub(r"\W+", "-", title.lower())[:100]
+            url = post.url or f"{self._url}#{quote(anchor)}"
+            post = replace(
+                post, key=url, url=url, content=root.node.html or "", extent=Extent.WHOLE
+            )
+        return replace(post, published_at=stamp.date if stamp else None)
+
+    def _result(self, found: Iterable[tuple[Card, Mention]], selector: str) -> Normalized:
+        mentions: dict[str, tuple[int, Mention]] = {}
+        rejects = []
+        for number, (card, guess) in enumerate(found, 1):
+            mention = self._selection.apply(guess, card.root)
+            if not mention.url or not mention.title:
+                lacking = "title" if mention.url else "url"
+                css = self._fields.get(lacking, lacking)
+                rejects.append(f'item {number}: {lacking}: expected "{css}", found nothing')
+                continue
+            url = _TOKEN.sub("", mention.url).rstrip("?&") if _TOKEN.search(mention.url) else None
+            url = url or mention.url
+            key = mention.key or urls.url_key(url)
+            shares = is_share(url, self._url, None)
+            mention = replace(mention, key=key, url=url, is_share=shares)
+            mentions.setdefault(key, (card.root.index, mention))
+        ordered = sorted(mentions.values(), key=lambda placed: placed[0])
+        return Normalized(
+            mentions=tuple(mention for _, mention in ordered),
+            rejects=tuple(rejects),
+            selector=selector,
+        )
+
+
+def _own_address(tree: LexborHTMLParser) -> str:
+    node = tree.css_first('link[rel~="canonical" i], meta[property="og:url"]')
+    claim = node and (node.attrs.get("href") or node.attrs.get("content"))
+    return urls.absolute(claim or "", "") or _UNKNOWN_ADDRESS

@@ -1,0 +1,214 @@
+"""A changelog on one page: a section for each version or date."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from devtrends.text.index.cards import Card, find_card_stamps, find_cards
+from devtrends.text.index.headlines import count_words, is_only_a_date
+from devtrends.text.index.layout import HEADINGS, Element, Layout, Zone, between
+from devtrends.text.index.stamps import AGE, WRITTEN_DATE, Stamp, written_date
+from devtrends.text.urls import site
+
+_VERSION = re.compile(r"(?<![\w.])(?:v?\d+(?:\.\d+){1,3}(?:[-.+]?[a-z]+[.\d]*\b)?|v\d+\b)", re.I)
+_UNRELEASED = re.compile(r"unreleased|upcoming|in development|\bnext release|\btbd\b", re.I)
+_KIND_OF_PAGE = re.compile(
+    r"\b(?:change ?logs?|release (?:notes|history)|releases|what[’']s new(?: in)?|changes|"
+    r"(?:version )?history|(?:product )?updates|news)\b(?:\.md|\.rst)?",
+    re.I,
+)
+_NOT_A_NAME = re.compile(r"\b(?:documentation|docs|manual|help cent(?:er|re))\b|\bat main\b", re.I)
+_SEPARATOR = re.compile(r" [-|–—·•»/]+ |: ")
+_KIND_OF_CHANGE = re.compile(
+    r"\W*(?:added|changed|fixed|removed|deprecated|security|(?:bug ?)?fixes|(?:new )?features|"
+    r"improvements|(?:\w+ )?changes|what.s (?:new|changed)|highlights|new)\W*",
+    re.I,
+)
+_NUMBERED_ID = re.compile(r"(?:id|_|section-?)?\d{0,3}")  # these shift when a section is added
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    mark: Element  # the heading or label that begins it
+    card: Card
+    name: str  # its version, or else its title or date
+    title: str
+    anchor: str
+    date: datetime | None
+    html: str
+
+
+def find_sections(layout: Layout, stamps: Sequence[Stamp]) -> list[Section]:
+    """The page's released sections, or none if it is not made of such."""
+    shown = [e for e in layout.elements if e.zone is Zone.MAIN and 0 < e.end - e.start < 200]
+    headings = [e for e in shown if e.tag in HEADINGS]
+    labels = [e for e in shown if e.has_own_text and e.end - e.start < 60 and _is_alone(layout, e)]
+    for marks in (
+        _versions(layout, headings),
+        _commonest([e for e in headings if _begins_with_date(layout.says(e))]),
+        _dated_headings(layout, headings, stamps),
+        _versions(layout, _commonest([e for e in labels if _version(layout.says(e))])),
+        _commonest([e for e in labels if is_only_a_date(layout.says(e))]),
+    ):
+        if sections := list(_sections(layout, marks, stamps)) if marks else []:
+            return sections
+    return []
+
+
+def calls_itself_a_changelog(tree: LexborHTMLParser, url: str) -> bool:
+    names = [node.text()[:200] for node in tree.css("title, h1")[:3]]
+    words = re.sub(r"[-_/]|\bnews\b", " ", " ".join([*names, url]), flags=re.I)
+    return bool(_KIND_OF_PAGE.search(words))
+
+
+def project_name(tree: LexborHTMLParser, url: str) -> str:
+    if repository := re.match(r"https://(?:github\.com|gitlab\.com)/[^/]+/([^/?#]+)", url):
+        return repository[1]
+    named = tree.css_first('meta[property="og:site_name"]')
+    titles = [node.text()[:200] for node in (tree.css_first("title"), tree.css_first("h1")) if node]
+    parts = [part for title in titles for part in _SEPARATOR.split(" ".join(title.split()))]
+    # "Acme CLI changelog" names the project better than the site's name beside it does.
+    parts.sort(key=lambda part: not _KIND_OF_PAGE.search(part))
+    at = sum(bool(_KIND_OF_PAGE.search(part)) for part in parts)
+    parts.insert(at, (named and named.attrs.get("content")) or "")
+    for part in parts:
+        for pattern in (_KIND_OF_PAGE, _NOT_A_NAME, _VERSION):
+            part = pattern.sub("", part[:200])
+        name = re.sub(r"^(?:for|of|the|all|latest|recent)\b", "", part.strip(), flags=re.I)
+        if 0 < count_words(name) <= 4:
+            return " ".join(name.split()).strip("-–—:|¶#() ")
+    return site(url)
+
+
+def _is_alone(layout: Layout, element: Element) -> bool:
+    line = layout.line_at(element.start)
+    return line is not None and line.end - line.start < 80 and element.tag not in ("li", "code")
+
+
+def _version(text: str) -> str | None:
+    """The version that a heading announces, as against one that it speaks of."""
+    text = WRITTEN_DATE.sub(lambda date: "" if written_date(date[0]) else date[0], text) or text
+    found = _VERSION.search(text)
+    if found is None or count_words(text[: found.start()]) > 3:
+        return None
+    return found[0].lower().removeprefix("v")
+
+
+def _versions(layout: Layout, candidates: Sequence[Element]) -> list[Element]:
+    """Generators give releases headings of several levels, so these are told by their wording."""
+    by_opening: defaultdict[str, list[Element]] = defaultdict(list)
+    for element in candidates:
+        if version := _version(text := layout.says(element).lower()):
+            opening = WRITTEN_DATE.sub("", text.partition(version)[0])
+            by_opening[re.sub(r"version|release|\bv$|[\W\d]", "", opening)].append(element)
+    marks = max(by_opening.values(), key=len, default=[])
+    numbers = [
+        [int(n[:9]) for n in re.findall(r"\d+", _version(layout.says(mark)) or "")]
+        for mark in marks
+    ]
+    # A manual's chapters are numbered too, but upwards, in two parts, and with titles.
+    is_rising = 2 * sum(a < b for a, b in pairwise(numbers)) >= len(marks)
+    is_outline = is_rising and any(re.match(r"\d+\.\d+\.? [^\W\d]", layout.says(m)) for m in marks)
+    return [] if is_outline else marks
+
+
+def _begins_with_date(text: str) -> bool:
+    found = WRITTEN_DATE.search(text)
+    return is_only_a_date(text) or bool(found and min(found.start(), len(text) - found.end()) < 12)
+
+
+def _commonest(elements: Sequence[Element]) -> list[Element]:
+    paths = Counter(element.path for element in elements).most_common(1)
+    return [element for element in elements if element.path == paths[0][0]]
+
+
+def _dated_headings(
+    layout: Layout, headings: Sequence[Element], stamps: Sequence[Stamp]
+) -> list[Element]:
+    """The highest headings of which nearly each has a date beside it."""
+    by_path: defaultdict[int, list[Element]] = defaultdict(list)
+    for heading in headings:
+        if not _KIND_OF_CHANGE.fullmatch(layout.says(heading)):
+            by_path[heading.path].append(heading)
+    for marks in sorted(by_path.values(), key=lambda marks: (marks[0].tag, -len(marks))):
+        if len(marks) > 1:
+            dates = find_card_stamps(stamps, find_cards(layout, marks), marks)
+            if sum(bool(stamp and stamp.date) for stamp in dates) >= 0.8 * len(marks):
+                return marks
+    return []
+
+
+def _sections(
+    layout: Layout, marks: Sequence[Element], stamps: Sequence[Stamp]
+) -> Iterator[Section]:
+    cards = find_cards(layout, marks)
+    if len(marks) == 1:
+        cards = [Card(marks[0], marks[0].start, (marks[0].parent or marks[0]).end)]
+    by_node = {element.node.mem_id: element for element in layout.elements}
+    top = min(mark.tag for mark in marks)
+    beside = find_card_stamps(stamps, cards, [None] * len(cards))
+    for mark, card, stamp in zip(marks, cards, beside, strict=True):
+        label = layout.says(mark).strip("¶#§🔗 ")
+        nodes = list(_nodes(layout, card, by_node, top))
+        end = max((by_node[n.mem_id].end for n in nodes if n.mem_id in by_node), default=0)
+        opening = between(layout.lines, mark.end, end, 1)
+        is_pending = any(_UNRELEASED.fullmatch(layout.says(line)) for line in opening)
+        if is_pending or _UNRELEASED.search(label):
+            continue
+        if not opening and not any(node.is_text_node and node.text().strip() for node in nodes):
+            continue
+        # A date deep in a section is something that its text mentions.
+        near = stamp.date if stamp and stamp.start < mark.end + 150 else None
+        date = written_date(label) or near
+        title = _title(layout, mark, label, end)
+        name = _version(label) or (f"{date:%Y-%m-%d} {title}" if date else title)
+        html = "".join(node.html or "" for node in nodes if node.mem_id != mark.node.mem_id)
+        html = html.replace(mark.node.html or "", "", 1) if card.root is not mark else html
+        yield Section(mark, card, name, title, _anchor(layout, mark, card, name), date, html)
+
+
+def _nodes(
+    layout: Layout, card: Card, by_node: dict[int, Element], top: str
+) -> Iterator[LexborNode]:
+    """The card's element, and what follows it up to the next section or the end of them all."""
+    node: LexborNode | None = card.root.node
+    while node is not None:
+        element = by_node.get(node.mem_id)
+        if element and element is not card.root:
+            if element.end > card.after or element.zone is not Zone.MAIN:
+                return
+            if element.tag in HEADINGS and element.tag <= top and top in HEADINGS:
+                text = layout.says(element)
+                if element.tag < top or not _KIND_OF_CHANGE.fullmatch(text):
+                    return
+            if element.tag == card.root.tag and element.tag in ("section", "article", "li"):
+                return
+        yield node
+        node = node.next
+
+
+def _title(layout: Layout, mark: Element, label: str, end: int) -> str:
+    """The label without its date. A bare date gives way to the section's one heading."""
+    if is_only_a_date(label):
+        lines = between(layout.lines, mark.end, end)
+        headings = [layout.says(line) for line in lines if line.owner.tag in HEADINGS]
+        headings = [text for text in headings if not _KIND_OF_CHANGE.fullmatch(text)]
+        return headings[0].strip("¶#§ ") if len(headings) == 1 else label
+    if _version(label) and not WRITTEN_DATE.fullmatch(label):
+        label = re.sub(r"[\[\]]|\(\s*(?:released)?\s*\)", "", WRITTEN_DATE.sub("", label))
+        label = re.sub(r"(?i)^version (?=\d)|\W+released(?: on)?\W*$", "", AGE.sub("", label))
+    return " ".join(label.split()).strip("-–—:/,·| ")
+
+
+def _anchor(layout: Layout, mark: Element, card: Card, name: str) -> str:
+    around = [e for e in mark.ancestors(12) if card.root.holds(e)]
+    for element in (*layout.inside(mark, 5), *around):
+        anchor = element.attribute("id") or element.attribute("name")
+        if not _NUMBERED_ID.fullmatch(anchor) or anchor == name.replace(".", ""):
+            return anchor.removeprefix("user-content-")
+    return re.sub(r"[^\w.]+", "-", name.lower()).strip("-")

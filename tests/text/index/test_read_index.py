@@ -1,0 +1,175 @@
+import random
+import re
+
+import pytest
+
+from devtrends.model import Extent, Failure, Outcome, Payload
+from devtrends.text.index import read_index
+from devtrends.text.storable import storable_mention
+from tests.text.index import samples
+from tests.text.index.samples import POSTS, RELEASES, SUMMARY, URL, each, page
+
+
+def read(html, url=URL, **selectors):
+    found = read_index(Payload(html.encode(), url, "text/html; charset=utf-8"), **selectors)
+    return [storable_mention(mention) for mention in found.mentions]
+
+
+def failure_of(html, **selectors):
+    with pytest.raises(Failure) as caught:
+        read(html, **selectors)
+    return caught.value
+
+
+@pytest.mark.parametrize("layout", samples.DATED)
+def test_posts_are_found_with_their_titles_and_dates(layout):
+    found = read(page(samples.DATED[layout]))
+    assert [(m.url, m.title, m.published_at) for m in found] == [
+        (URL + slug, title, date) for slug, title, date in POSTS
+    ]
+    has_summary = SUMMARY in samples.DATED[layout]
+    assert all(m.content.startswith(SUMMARY) if has_summary else not m.content for m in found)
+    assert not any(m.is_share for m in found)
+
+
+@pytest.mark.parametrize("layout", samples.DATED)
+def test_the_selector_that_is_shown_finds_the_items_again(layout):
+    html = page(f"<main class=content>{samples.DATED[layout]}</main>")
+    found = read_index(Payload(html.encode(), URL))
+    again = read(html, items=found.selector)
+    assert {m.url for m in found.mentions} <= {m.url for m in again}
+
+
+@pytest.mark.parametrize("layout", samples.AGGREGATORS)
+def test_an_aggregator_shares_the_links_that_lead_away(layout):
+    found = read(page(samples.AGGREGATORS[layout]))
+    assert [(m.url, m.title, m.published_at, m.is_share, m.content) for m in found] == [
+        (f"https://{slug}.example.org/", title, date, True, "") for slug, title, date in POSTS
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_young_blog_has_few_posts(count):
+    html = each("<article><h2><a href={href}>{title}</a></h2>{date}</article>", POSTS[:count])
+    assert [m.title for m in read(page(html))] == [title for _, title, _ in POSTS[:count]]
+
+
+def test_headlines_without_spaces_count_as_long():
+    titles = [
+        "新しいデータベースを公開しました",
+        "ビルドが二倍速くなりました",
+        "年末年始の営業のお知らせ",
+    ]
+    html = "".join(f"<li><a href=/n/{n}>{title}</a>" for n, title in enumerate(titles))
+    assert [m.title for m in read(page(f"<ul>{html}</ul>"))] == titles
+
+
+@pytest.mark.parametrize("shown", ["3 hours ago", "Mar 4", "03/04/2026", "Updated March 4, 2026"])
+def test_a_date_that_is_not_certain_is_left_out(shown):
+    html = each(f"<div><h2><a href={{href}}>{{title}}</a></h2><p>{shown}</p></div>")
+    assert [m.published_at for m in read(page(html))] == [None] * 4
+
+
+def test_a_date_in_a_title_is_not_the_day_of_publication():
+    html = each("<div><h2><a href={href}>Support ends on {date}</a></h2></div>")
+    assert [m.published_at for m in read(page(html))] == [None] * 4
+
+
+def test_a_session_token_is_no_part_of_a_link():
+    html = page(each("<h2><a href='{href}?csrf_token=TOKEN'>{title}</a></h2>"))
+    assert read(html.replace("TOKEN", "a1")) == read(html.replace("TOKEN", "b2"))
+
+
+@pytest.mark.parametrize("layout", samples.WITHOUT_A_LIST)
+def test_a_page_without_a_list_is_drift(layout):
+    failure = failure_of(page(samples.WITHOUT_A_LIST[layout]))
+    assert failure.outcome is Outcome.DRIFT
+    assert "expected a list of items" in str(failure)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "<div id=root></div><script src=app.js></script>",
+        "<noscript>You need to enable JavaScript to run this app.</noscript><div id=app></div>",
+    ],
+)
+def test_a_shell_is_named(body):
+    assert "an empty JavaScript shell" in str(failure_of(page(body)))
+
+
+def test_a_challenge_is_blocked():
+    html = "<title>Just a moment...</title><p>Checking your browser before you go on.</p>"
+    assert failure_of(html).outcome is Outcome.BLOCKED
+
+
+@pytest.mark.parametrize("layout", samples.VERSIONED)
+def test_a_changelog_gives_each_release_with_its_own_text(layout):
+    url = "https://acme.example/changelog"
+    found = read(page(samples.VERSIONED[layout], "Changelog — Widget 2.1 documentation"), url)
+    assert [(m.title.replace(" v", " "), m.published_at) for m in found] == [
+        (f"Widget {version}", date) for version, date in RELEASES
+    ]
+    for mention, (version, _) in zip(found, RELEASES, strict=True):
+        assert re.findall(r"fault (\S+)x", mention.content) == [version]
+        assert "©" not in mention.content
+        assert (mention.key, mention.extent) == (version, Extent.WHOLE)
+    assert len({m.url for m in found if m.url.startswith(f"{url}#")}) == len(RELEASES)
+
+
+@pytest.mark.parametrize("layout", samples.BY_DATE)
+def test_a_changelog_by_date_gives_each_section(layout):
+    found = read(page(samples.BY_DATE[layout], "Release notes | Acme"))
+    assert [(m.title, m.published_at, m.content.count(SUMMARY)) for m in found] == [
+        (f"Acme: {title}", date, 1) for _, title, date in POSTS
+    ]
+
+
+def test_a_blog_of_releases_is_no_changelog():
+    html = samples.releases("<h2><a href=/news/{id}>Widget {v}</a></h2><p>{date}</p>{notes}")
+    assert [m.url for m in read(page(html))] == [URL + v.replace(".", "-") for v, _ in RELEASES]
+
+
+CARDS = page(
+    each(
+        "<li class=card><a href=/tag/x>A tag with a very long name</a><b>{title}</b><i>{date}</i>"
+        "<time datetime=2020-01-01></time><a class=go href={href}>go</a><q>{summary}</q></li>"
+    )
+)
+
+
+def test_selectors_overrule_the_guess():
+    fields = {"title": "b", "url": "a.go", "published_at": "i", "summary": "q"}
+    found = read(CARDS, items="li.card", fields=fields)
+    assert [(m.url, m.title, m.published_at, m.content) for m in found] == [
+        (URL + slug, title, date, SUMMARY) for slug, title, date in POSTS
+    ]
+
+
+def test_selectors_that_match_nothing_are_named():
+    assert 'expected items that match "li.post"' in str(failure_of(CARDS, items="li.post"))
+    found = read_index(Payload(CARDS.encode(), URL), "li.card", {"title": "h3"})
+    assert (found.mentions, found.rejects[0]) == ((), 'item 1: title: expected "h3", found nothing')
+
+
+def test_markup_past_the_limits_is_refused():
+    assert failure_of("<div>" * 60_000).outcome is Outcome.FAILED
+
+
+def test_any_mangled_page_gives_items_or_a_named_failure():
+    rng = random.Random(18)
+    pages = [*samples.DATED.values(), *samples.VERSIONED.values(), *samples.BY_DATE.values()]
+    pieces = [piece for html in pages for piece in re.split(r"(?=<)", html)]
+    pieces += ["<a href='http://['>x y z w</a>", "<frameset>", "\0", "<base href=//>", "9" * 5000]
+    read_some = 0
+    for _ in range(200):
+        parts = re.split(r"(?=<)", rng.choice(pages))
+        for _ in range(rng.randrange(8)):
+            parts[rng.randrange(len(parts))] = rng.choice(pieces)
+        try:
+            found = read("".join(parts), items=rng.choice(["", "", "li, div"]))
+        except Failure:
+            continue
+        assert all(m.title and m.url.startswith("http") for m in found)
+        read_some += 1
+    assert read_some > 100
