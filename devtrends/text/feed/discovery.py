@@ -1,14 +1,22 @@
-"""The feeds that a web page advertises."""
+"""The feeds that a web page advertises or links to."""
 
 import re
 
 from devtrends.text.feed import values
 from devtrends.text.html import markup
+from devtrends.text.urls import site
 
 _FEED_TYPE = re.compile(r"\s*(?:application|text)/(?:(?:rss|atom|rdf)\+xml|feed\+json)", re.I)
 _LOOSE_TYPE = re.compile(r"\s*(?:application|text)/(?:xml|json)\s*(?:;|$)", re.I)
 _TAG = re.compile(r"<!--.*?(?:-->|\Z)|(<(?:link|base)\s[^<>]{1,20000}+>)", re.I | re.S)
 _COMMENTS = re.compile(r"comments? feed|\bcomments$|/comments?(?:/|\.)", re.I)
+_ANCHOR = re.compile(
+    r"<a\s[^<>]{1,2000}+>(?:[^<]{1,200}+|<(?!/?a[\s>])[^<>]{0,2000}+>){0,20}+", re.I
+)
+_FEED_LABEL = re.compile(
+    r"\W*(?:(?:subscribe|follow)\w* (?:\w+ )?)?(?:rss|atom|(?:\w+ )?feed)\b", re.I
+)
+_FEED_PATH = re.compile(r"(?:[/.=_-](?:rss|atom)\d?|[/.]feeds?)(?:\.xml|\.json|\.php|/)?$", re.I)
 _WITHIN = 4_000_000  # characters; some pages put a megabyte of script first
 _MAX_TAGS = 1000
 
@@ -39,3 +47,27 @@ def advertised_feeds(html: str, url: str) -> list[str]:
         if is_feed and is_offered and (link := values.link(href, url)):
             is_of_comments.setdefault(link, any(map(_COMMENTS.search, (title, href))))
     return sorted(is_of_comments, key=is_of_comments.__getitem__)
+
+
+def linked_feeds(html: str, url: str) -> list[str]:
+    """What the page's visible links offer as its feed. The site's own come first."""
+    anchors = [a for a in _ANCHOR.findall(html, 0, _WITHIN) if re.search("rss|atom|feed", a, re.I)]
+    try:
+        page = markup.parse("</a>".join(anchors[:_MAX_TAGS]))
+    except markup.TooComplex:
+        return []
+    own, elsewhere = [], []
+    for node in page.css("a[href]"):
+        kind, title, label, href = (
+            node.attributes.get(name) or "" for name in ("type", "title", "aria-label", "href")
+        )
+        if not (link := values.link(href, url)) or _COMMENTS.search(link):
+            continue
+        names = (" ".join(node.text().split()), title, label)
+        is_labelled = _FEED_TYPE.match(kind) or any(map(_FEED_LABEL.match, names))
+        if site(link) == site(url) and (is_labelled or _FEED_PATH.search(link)):
+            own.append(link)
+        elif is_labelled:
+            elsewhere.append(link)
+    # Several feeds on other sites are a blogroll.
+    return list(dict.fromkeys(own + (elsewhere if len(set(elsewhere)) == 1 else [])))

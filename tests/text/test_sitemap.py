@@ -1,0 +1,80 @@
+import gzip
+import random
+
+import pytest
+
+from devtrends.model import Failure, Outcome
+from devtrends.text.sitemap import MAX_BYTES, MAX_URLS, announced_sitemaps, read_sitemap
+
+XML = """<?xml version="1.0" encoding="UTF-8"?>
+<urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9" xmlns:image="x">
+  <url><lastmod>2025-01-01</lastmod><loc>
+    https://a.test/old?a=1&amp;b=2&copy=3
+  </loc></url>
+  <!-- <url><loc>https://a.test/draft</loc></url> -->
+  <url><image:image><image:loc>https://a.test/a.png</image:loc></image:image>
+    <loc><![CDATA[https://a.test/café]]></loc><lastmod>2026-01-01T10:00:00Z</lastmod></url>
+  <url><loc>javascript:void(0)</loc></url>
+</urlset>"""
+URLS = ["https://a.test/café", "https://a.test/old?a=1&b=2&copy=3"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        XML.encode(),
+        gzip.compress(XML.encode()),
+        XML.replace("\n", "\r\n").encode("utf-8-sig"),
+        XML.encode("utf-16"),
+        "\r\n".join(URLS).encode("utf-8-sig"),
+    ],
+    ids=["plain", "gzip", "bom", "utf-16", "text"],
+)
+def test_pages_come_latest_first(body):
+    found = read_sitemap(body)
+    assert (found.is_index, found.urls) == (False, URLS)
+
+
+def test_an_index_may_have_a_prefix_and_relative_links():
+    body = b"<s:sitemapindex><s:sitemap><s:loc>/a.xml</s:loc></s:sitemap></s:sitemapindex>"
+    found = read_sitemap(body, "https://a.test/sitemap.xml")
+    assert (found.is_index, found.urls) == (True, ["https://a.test/a.xml"])
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "said"),
+    [
+        (b"<!doctype html><p>Hello", Outcome.DRIFT, "expected a sitemap"),
+        (gzip.compress(XML.encode())[:-20], Outcome.TRANSIENT, "damaged"),
+        (gzip.compress(b" " * 2**20) * (MAX_BYTES // 2**20 + 1), Outcome.FAILED, "bytes"),
+        (b"http://a.b\n" * (MAX_URLS + 1), Outcome.FAILED, "50,000 URLs"),
+    ],
+    ids=["page", "cut", "bomb", "long"],
+)
+def test_anything_else_is_named(body, outcome, said):
+    with pytest.raises(Failure, match=said) as caught:
+        read_sitemap(body)
+    assert caught.value.outcome is outcome
+
+
+def test_robots_txt_names_sitemaps():
+    robots = "User-agent: *\r\nSITEMAP: https://a.test/a.xml\r\n# Sitemap: /no\nSitemap:/b.xml"
+    assert announced_sitemaps(robots, "https://a.test/") == [
+        f"https://a.test/{n}.xml" for n in "ab"
+    ]
+
+
+def test_any_mangled_sitemap_gives_links_or_a_named_failure():
+    rng, links = random.Random(18), 0
+    for _ in range(300):
+        body = bytearray(rng.choice([XML.encode(), gzip.compress(XML.encode(), mtime=0)]))
+        for _ in range(rng.randrange(5)):
+            at = rng.randrange(len(body))
+            body[at : at + rng.randrange(9)] = rng.choice([b"<", b"&#0;", b"\xff", b"<!--", b"["])
+        try:
+            found = read_sitemap(bytes(body), "https://a.test/").urls
+        except Failure:
+            continue
+        assert all(url.startswith("http") for url in found)
+        links += len(found)
+    assert links > 100
