@@ -179,7 +179,7 @@ class Pipeline:
         runtime.signals.ticked.send()
 
     async def _do_chores(self) -> None:
-        if await self._chores.hourly() or self._must_prune:
+        if await self._chores.hourly() or self._must_prune or self._chores.has_much_to_prune:
             self._must_prune = False
             self.pages.stage.wake()
             await self._chores.prune()

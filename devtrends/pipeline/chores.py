@@ -19,6 +19,7 @@ log = structlog.get_logger()
 
 RETRIES_AN_HOUR = 50
 DISK = "disk"
+_LEAST_SPARED = 1 * MB  # however low the cap, enough drifted replies stay to show what went wrong
 _LEDGERS = timedelta(days=400)
 
 
@@ -26,10 +27,15 @@ class Chores:
     def __init__(self, runtime: Runtime, alerts: Alerts) -> None:
         self._runtime, self._alerts = runtime, alerts
         self._done_at: datetime | None = None
+        self._today = runtime.clock.now().date()
+        self._pruned_at_bytes = runtime.tally.payload_bytes
         self._epoch = runtime.clock.now() - timedelta(seconds=runtime.clock.monotonic())
 
     async def watch_disk(self) -> None:
         config, brakes = self._runtime.config, self._runtime.brakes
+        if (today := self._runtime.clock.now().date()) != self._today:
+            self._today = today
+            brakes.received_today.clear()
         if (folder := data_folder(config.database)) is None:
             return
         free = shutil.disk_usage(folder).free
@@ -60,7 +66,14 @@ class Chores:
                 self._done_at = now
         return is_due
 
+    @property
+    def has_much_to_prune(self) -> bool:
+        """Whether so much has been stored that the cap cannot wait for the hour."""
+        stored = self._runtime.tally.payload_bytes - self._pruned_at_bytes
+        return stored > max(self._runtime.config.retention.max_size // 10, _LEAST_SPARED)
+
     async def prune(self) -> None:
+        self._pruned_at_bytes = self._runtime.tally.payload_bytes
         clock, limits = self._runtime.clock, self._runtime.config.retention
         # A clock that jumps ahead must not make everything look old.
         now = min(clock.now(), self._epoch + timedelta(seconds=clock.monotonic()))
@@ -87,6 +100,9 @@ class Chores:
             pruned["entries"] += await self._prune_mentions(
                 partial(retention.prune_old_entries, before=before)
             )
+        each, in_all = (max(limits.max_size // part, _LEAST_SPARED) for part in (100, 2))
+        step = partial(retention.prune_spared, each=each, in_all=in_all)
+        pruned["payloads"] += await self._repeat(step)
         pruned["bytes_over_cap"] = await self._enforce_cap(limits.max_size)
         if pruned.total():
             log.info("pruned", **+pruned)

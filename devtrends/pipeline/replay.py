@@ -5,16 +5,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+import structlog
+
 from devtrends.model import Outcome
 from devtrends.pipeline.fetch.health import GOOD
 from devtrends.pipeline.fetch.polling import stored_part
-from devtrends.pipeline.ingest.batch import ParsedBatch, commit, parse
+from devtrends.pipeline.ingest.batch import Job, ParsedBatch, committing, parse
 from devtrends.pipeline.ingest.intake import BATCH_BYTES
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.settle import BATCH, settle_batch
 from devtrends.sources.verdict import verdict
 from devtrends.store import alarms, entries, fetches, set_aside, sources
-from devtrends.store.postgres.database import Row
+from devtrends.store.postgres.database import DatabaseAway, Row
+
+log = structlog.get_logger()
 
 
 @dataclass
@@ -52,14 +56,7 @@ async def replay(
         async with runtime.db.connect() as conn:
             loaded = await fetches.load_fetches(conn, ids)
         jobs = [(fetch, runtime.roster.get(fetch.source_id or 0)) for fetch in loaded]
-        parsed = await runtime.worker.run(parse, runtime, jobs)
-        with suppress(_DryRun):
-            async with runtime.db.write() as conn:
-                await commit(conn, runtime, parsed)
-                if dry_run:
-                    raise _DryRun
-        _count(result, parsed)
-        yielded.update(f.source_id or 0 for f in loaded if parsed.results[f.id].new)
+        yielded |= await _read(runtime, jobs, result, dry_run=dry_run)
         on_progress(result)
     if not dry_run:
         result.cured_sources = await _clear_cured(runtime, source_ids, yielded)
@@ -70,6 +67,30 @@ async def replay(
         while await settle_batch(runtime):
             on_progress(result)
     return result
+
+
+async def _read(
+    runtime: Runtime, jobs: Sequence[Job], result: Replayed, *, dry_run: bool
+) -> set[int]:
+    """Returns the sources with new mentions. A payload that raises spoils no other."""
+    try:
+        parsed = await runtime.worker.run(parse, runtime, jobs)
+        with suppress(_DryRun):
+            async with committing(runtime, parsed) as conn:
+                await set_aside.forget_payloads(conn, list(parsed.results))
+                if dry_run:
+                    raise _DryRun
+    except DatabaseAway:
+        raise
+    except Exception:
+        if len(jobs) > 1:
+            return {id_ for j in jobs for id_ in await _read(runtime, [j], result, dry_run=dry_run)}
+        log.exception("payload_crashed", payload=jobs[0][0].id)
+        result.payloads += 1
+        result.drifted += 1
+        return set()
+    _count(result, parsed)
+    return {fetch.source_id or 0 for fetch, _ in jobs if parsed.results[fetch.id].new}
 
 
 def _batches(rows: Sequence[Row]) -> Iterator[list[int]]:

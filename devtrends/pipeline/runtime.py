@@ -25,6 +25,7 @@ class RunTotals:
     polls: Counter[str] = field(default_factory=Counter)  # by outcome
     pages: Counter[str] = field(default_factory=Counter)  # by status
     new_mentions: int = 0
+    payload_bytes: int = 0  # stored, compressed
 
 
 class Runtime:

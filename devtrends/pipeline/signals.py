@@ -1,5 +1,6 @@
 """How the stages reach each other without knowing each other. `assembly` connects them."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -29,6 +30,9 @@ class Signals:
         self.alarms_changed = Signal()
 
 
+LOW_DISK_BYTES = 10_000_000  # of replies, for one source in a day
+
+
 @dataclass
 class Brakes:
     """Reasons for work that can wait to do so."""
@@ -36,3 +40,7 @@ class Brakes:
     is_stopping: bool = False
     is_disk_low: bool = False
     starved: set[str] = field(default_factory=set)  # budgets that a source is waiting for
+    received_today: Counter[int] = field(default_factory=Counter)  # bytes of new replies, by source
+
+    def is_filling_disk(self, source_id: int) -> bool:
+        return self.is_disk_low and self.received_today[source_id] > LOW_DISK_BYTES

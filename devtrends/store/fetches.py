@@ -85,6 +85,7 @@ class ReadMark(NamedTuple):
     items: int = 0
     rejects: Sequence[str] = ()
     unlisted_rejects: int = 0
+    is_spared: bool = False  # by retention
 
 
 def raw_hash(body: bytes) -> bytes:
@@ -169,12 +170,12 @@ async def retire_fetches(conn: Connection, ids: Sequence[int]) -> None:
 
 
 async def mark_read(conn: Connection, marks: Sequence[ReadMark]) -> None:
-    """A past reply stays as good as it once was: retention would spare it for ever as drifted."""
+    """A past reply stays as good as it once was: retention would spare it as drifted."""
     await conn.executemany(
         """UPDATE fetches SET reader = $2, outcome = $3, error = $4, items = $5, rejects = $6,
-                              unlisted_rejects = $7
-           WHERE id = $1 AND (reader, outcome, error, items, rejects, unlisted_rejects)
-                             IS DISTINCT FROM ($2, $3, $4, $5, $6, $7)
+                              unlisted_rejects = $7, is_spared = $8
+           WHERE id = $1 AND (reader, outcome, error, items, rejects, unlisted_rejects, is_spared)
+                             IS DISTINCT FROM ($2, $3, $4, $5, $6, $7, $8)
              AND (is_current OR $5 >= items)""",
         marks,
     )

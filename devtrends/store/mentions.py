@@ -43,6 +43,19 @@ async def look_up_keys(conn: Connection, keys: Collection[SourceKey]) -> list[Ro
     )
 
 
+async def item_hashes(conn: Connection, links: Collection[SourceKey]) -> set[SourceKey]:
+    """Those of the mentions that have these links."""
+    rows = await conn.fetch(
+        """SELECT source_id, unnest(ARRAY(
+               SELECT item_hash FROM mentions m
+               WHERE (m.source_id, m.link_hash) = (wanted.source_id, wanted.link)))
+           FROM unnest($1::int[], $2::bigint[]) AS wanted (source_id, link)""",
+        [source_id for source_id, _ in links],
+        [link for _, link in links],
+    )
+    return {(source_id, item_hash) for source_id, item_hash in rows}
+
+
 async def load_mentions(
     conn: Connection, ids: Sequence[int], links: Collection[SourceKey]
 ) -> list[Row]:

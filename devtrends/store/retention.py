@@ -6,9 +6,9 @@ from devtrends.store.postgres.database import Connection, Row
 
 BATCH = 200
 
-# Unread and drifted payloads are what a replay needs. A page that is unread has no outcome either.
-_MAY_GO = """outcome IS NOT NULL AND outcome <> 'drift'
-             AND 0.7 * (cardinality(rejects) + unlisted_rejects) <= 0.3 * items"""
+# A replay needs what is unread or has drifted, for as long as its source is configured.
+_IS_REMOVED = "source_id = ANY(ARRAY(SELECT id FROM sources WHERE NOT is_configured))"
+_MAY_GO = f"(outcome IS NOT NULL AND NOT is_spared OR {_IS_REMOVED})"
 
 
 async def prune_old_fetches(conn: Connection, before: datetime, *, pages: bool) -> int:
@@ -31,12 +31,33 @@ async def prune_excess(conn: Connection, excess: int) -> int | None:
                 SELECT id, sum(size) OVER (ORDER BY fetched_at, id) - size AS before
                 FROM (SELECT id, fetched_at, octet_length(body) AS size
                       FROM fetches JOIN payloads USING (raw_hash)
-                      WHERE {_MAY_GO} AND NOT (is_current AND source_id IS NOT NULL)
+                      WHERE {_MAY_GO} AND (NOT is_current OR source_id IS NULL OR {_IS_REMOVED})
                       ORDER BY fetched_at LIMIT {BATCH}) oldest) summed
             WHERE before < $1""",
         excess,
     )
     return await _delete_fetches(conn, rows) if rows else None
+
+
+async def prune_spared(conn: Connection, each: int, in_all: int) -> int:
+    """Keep the newest spared payloads, up to so many bytes of each source and in all."""
+    rows = await conn.fetch(
+        f"""WITH of_source AS (
+                SELECT f.id, is_current AND source_id IS NOT NULL AS is_needed,
+                       octet_length(body) AS size,
+                       sum(octet_length(body)) OVER (PARTITION BY source_id ORDER BY f.id DESC)
+                           > $1 AS is_over
+                FROM fetches f JOIN payloads USING (raw_hash) WHERE is_spared),
+            of_all AS (
+                SELECT *, sum(size) FILTER (WHERE NOT is_over) OVER (ORDER BY id DESC) AS total
+                FROM of_source)
+            SELECT id FROM of_all WHERE (is_over OR total > $2) AND NOT is_needed
+            ORDER BY id LIMIT {BATCH}""",
+        min(each, 2**62),
+        min(in_all, 2**62),
+    )
+    await _delete_fetches(conn, rows)
+    return len(rows)
 
 
 async def bytes_over(conn: Connection, cap: int) -> int:

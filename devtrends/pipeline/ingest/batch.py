@@ -1,20 +1,22 @@
 """Reads a batch of stored payloads and commits what they hold: first tries and replays alike."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from devtrends.model import ExtractionStatus, Json, Outcome, Snapshot
+from devtrends.model import ExtractionStatus, Failure, Json, Outcome, Snapshot
 from devtrends.pipeline.ingest.identity import Item
-from devtrends.pipeline.ingest.mentions import ItemList, ingest
+from devtrends.pipeline.ingest.mentions import ItemList, NotCleaned, ingest
 from devtrends.pipeline.ingest.normalizer import ParseResult, normalize
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
-from devtrends.sources.verdict import Part
-from devtrends.store import entries, fetches
+from devtrends.sources.verdict import Part, verdict
+from devtrends.store import entries, fetches, mentions
 from devtrends.store.fetches import Fetch, ReadMark
+from devtrends.store.mentions import SourceKey
 from devtrends.store.postgres.database import Connection
 from devtrends.store.snapshots import write_snapshots
-from devtrends.text.storable import storable_snapshot
+from devtrends.text.storable import storable_mention, storable_snapshot
 
 Job = tuple[Fetch, ConfiguredSource | None]  # a page has no source
 
@@ -55,14 +57,61 @@ def _extract(runtime: Runtime, fetch: Fetch) -> ParseResult:
     return ParseResult(Part("", outcome, page.error), page=page)
 
 
-async def commit(conn: Connection, runtime: Runtime, parsed: ParsedBatch) -> None:
-    """Write the results together with the change of state, inside `Database.write`."""
+@asynccontextmanager
+async def committing(runtime: Runtime, parsed: ParsedBatch) -> AsyncIterator[Connection]:
+    """Write the results with the change of state. The caller may add to the transaction.
+
+    Cleaning an item parses its HTML, so it is done before the write lock is taken, and only for
+    the items that differ from the stored ones.
+    """
+    unchanged: set[SourceKey] = set()
+    if links := {(d.source_id, item.link_hash) for d in parsed.documents for item in d.items}:
+        async with runtime.db.read_by_key() as conn:
+            unchanged = await mentions.item_hashes(conn, links)
+    while True:
+        if parsed.documents:
+            await runtime.worker.run(_clean, runtime, parsed, unchanged)
+        with suppress(NotCleaned):
+            async with runtime.db.write() as conn:
+                await _write(conn, runtime, parsed)
+                yield conn
+            return
+        unchanged = set()
+
+
+def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> None:
+    """An item that is past a limit becomes a reject, and costs its neighbours nothing."""
+    for document in parsed.documents:
+        result, items = parsed.results[document.fetch.id], document.items
+        for place in reversed(range(len(items))):
+            item = items[place]
+            if item.cleaned or (document.source_id, item.item_hash) in unchanged:
+                continue
+            try:
+                cleaned = storable_mention(item.mention)
+            except Failure as failure:
+                del items[place]
+                result.part = _rejecting(result.part, runtime.message(f"items[{place}]: {failure}"))
+            else:
+                items[place] = replace(
+                    item, mention=replace(item.mention, content=""), cleaned=cleaned
+                )
+
+
+def _rejecting(part: Part, reason: str) -> Part:
+    if part.rejects:
+        return replace(part, items=part.items - 1, unlisted_rejects=part.unlisted_rejects + 1)
+    return replace(part, items=part.items - 1, rejects=[reason])
+
+
+async def _write(conn: Connection, runtime: Runtime, parsed: ParsedBatch) -> None:
     changes = await ingest(conn, runtime.worker, parsed.documents)
     marks = []
     for fetch_id, result in parsed.results.items():
         result.new, result.edited = changes.new[fetch_id], changes.edited[fetch_id]
         part = result.part
-        counts = part.items, part.rejects, part.unlisted_rejects
+        is_drift = verdict([part])[0] is Outcome.DRIFT
+        counts = part.items, part.rejects, part.unlisted_rejects, is_drift
         marks.append(ReadMark(fetch_id, result.parser_hash, part.outcome, part.error, *counts))
     if parsed.snapshots:
         parsed.snapshots_changed, parsed.collapses = await write_snapshots(conn, parsed.snapshots)

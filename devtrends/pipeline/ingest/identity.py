@@ -24,6 +24,7 @@ class Item:
     keys: tuple[int, ...]
     content_hash: int
     item_hash: int
+    cleaned: Mention | None = None  # fit to store; `mention` then no longer holds its content
 
     @classmethod
     def of(cls, mention: Mention, pages: str) -> "Item":

@@ -1,13 +1,13 @@
 """The road from a reply to the normalizer: commit the raw payload, then queue it."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import structlog
 
 from devtrends.model import ExtractionStatus, Outcome, Payload
-from devtrends.pipeline.ingest.batch import Job, commit, parse
+from devtrends.pipeline.ingest.batch import Job, committing, parse
 from devtrends.pipeline.ingest.normalizer import ParseResult
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.roster import ConfiguredSource
@@ -29,6 +29,10 @@ BATCH_BYTES = 1_000_000
 _OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
 
 
+# A fetch with its id; the result of one that could not be stored; None if its entry has gone.
+Stored = Fetch | ParseResult | None
+
+
 def weight(fetch: Fetch) -> int:
     return len(fetch.payload.body) + _OVERHEAD
 
@@ -36,8 +40,11 @@ def weight(fetch: Fetch) -> int:
 class Intake:
     def __init__(self, runtime: Runtime, tasks: Tasks, alerts: Alerts) -> None:
         self._runtime, self._tasks, self._alerts = runtime, tasks, alerts
-        self._archive: Batcher[Receipt, Fetch | None] = Batcher(
-            tasks, self._store, weigh=lambda receipt: weight(receipt.fetch), limit=BATCH_BYTES
+        self._archive: Batcher[Receipt, Stored] = Batcher(
+            tasks,
+            self._store_or_fail,
+            weigh=lambda receipt: weight(receipt.fetch),
+            limit=BATCH_BYTES,
         )
         self._queue: Batcher[Job, ParseResult] = Batcher(
             tasks, self._read, weigh=lambda job: weight(job[0]), limit=BATCH_BYTES
@@ -120,12 +127,14 @@ class Intake:
         self,
         receipt: Receipt,
         configured: ConfiguredSource | None,
-        stored: asyncio.Future[Fetch | None],
+        stored: asyncio.Future[Stored],
     ) -> ParseResult | None:
         try:
             fetch = await stored
-            if fetch is None or receipt.refusal:
+            if receipt.refusal:
                 return None
+            if not isinstance(fetch, Fetch):
+                return fetch
             return await self._queue.submit((fetch, configured))
         finally:
             self._backlog -= weight(receipt.fetch)
@@ -136,6 +145,27 @@ class Intake:
             if self._unannounced >= (settle.BATCH if self._backlog else 1):
                 self._unannounced = 0
                 self._runtime.signals.entries_changed.send()
+
+    async def _store_or_fail(self, receipts: list[Receipt]) -> Sequence[Stored]:
+        """A reply that the database refuses fails its own poll or page, and no other."""
+        try:
+            return await self._store(receipts)
+        except DatabaseAway:
+            raise
+        except Exception as error:
+            if len(receipts) > 1:
+                return [stored for r in receipts for stored in await self._store_or_fail([r])]
+            fetch, url_hash = receipts[0].fetch, receipts[0].url_hash
+            log.exception("payload_crashed", url=fetch.payload.url)
+            reason = self._runtime.message(f"the reply could not be stored: {error!r}")
+        page = None
+        if fetch.entry_id and url_hash:
+            status, at = ExtractionStatus.FAILED, fetch.fetched_at
+            page = PageResult(entry_id=fetch.entry_id, at=at, status=status, error=reason)
+            async with self._runtime.db.write() as conn:
+                if await entries.close_page(conn, fetch.entry_id, url_hash, at):
+                    await entries.write_pages(conn, [page])
+        return [ParseResult(Part(fetch.payload.part, Outcome.FAILED, reason), page=page)]
 
     async def _store(self, receipts: list[Receipt]) -> list[Fetch | None]:
         runtime = self._runtime
@@ -155,6 +185,9 @@ class Intake:
                 ids = await fetches.insert_fetches(
                     conn, [receipts[i] for i in kept], [compressed[i] for i in kept]
                 )
+        runtime.tally.payload_bytes += sum(map(len, compressed))
+        for receipt in receipts:
+            runtime.brakes.received_today[receipt.fetch.source_id or 0] += weight(receipt.fetch)
         stored = {i: replace(receipts[i].fetch, id=id_) for i, id_ in zip(kept, ids, strict=True)}
         return [stored.get(index) for index in range(len(receipts))]
 
@@ -176,8 +209,7 @@ class Intake:
         runtime = self._runtime
         with runtime.vitals.stage("normalize"):
             parsed = await runtime.worker.run(parse, runtime, jobs)
-            async with runtime.db.write() as conn:
-                await commit(conn, runtime, parsed)
+            async with committing(runtime, parsed) as conn:
                 for collapse in parsed.collapses:
                     await self._alerts.collapse(conn, collapse)
         results = [parsed.results[fetch.id] for fetch, _ in jobs]
@@ -205,6 +237,7 @@ class Intake:
                 )
                 await entries.write_pages(conn, [page])
             parser_hash = configured.parser_hash if configured else None
-            await fetches.mark_read(conn, [ReadMark(fetch_id, parser_hash, Outcome.FAILED, reason)])
+            mark = ReadMark(fetch_id, parser_hash, Outcome.FAILED, reason, is_spared=True)
+            await fetches.mark_read(conn, [mark])
             await set_aside.add(conn, SetAside(None, fetch_id, reason.removeprefix("set aside: ")))
         self._runtime.signals.entries_changed.send()

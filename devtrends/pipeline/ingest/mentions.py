@@ -24,11 +24,10 @@ from devtrends.store import entries, mentions
 from devtrends.store.fetches import Fetch
 from devtrends.store.mentions import MentionVersion, SourceKey
 from devtrends.store.postgres.database import Connection, Row
-from devtrends.text.storable import storable_mention
 from devtrends.text.teasers import is_whole
 from devtrends.text.urls import url_hash
 
-# Bounds the cleaned text in memory, and the time that one statement holds the loop.
+# Bounds the time that one statement holds the loop.
 _WRITE_BATCH = 200
 _ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
 
@@ -39,7 +38,7 @@ class ItemList:
 
     fetch: Fetch
     source_id: int
-    items: Sequence[Item]
+    items: list[Item]
     pages: str
 
 
@@ -47,6 +46,10 @@ class ItemList:
 class MentionCounts:
     new: Counter[int] = field(default_factory=Counter)  # mentions, by fetch id
     edited: Counter[int] = field(default_factory=Counter)
+
+
+class NotCleaned(Exception):
+    """An item that seemed unchanged must be written after all."""
 
 
 async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
@@ -258,7 +261,8 @@ def _versions(drafts: Sequence[_Draft]) -> list[MentionVersion]:
 
 def _version(draft: _Draft) -> MentionVersion:
     document, item, stored = draft.document, draft.item, draft.stored
-    mention = storable_mention(item.mention)
+    if (mention := item.cleaned) is None:
+        raise NotCleaned
     if stored and stored["url"] == mention.url and not draft.shares_link:
         entry_hash, is_keyed_by_url = stored["entry_hash"], stored["is_keyed_by_url"]
     elif mention.url and not draft.shares_link:

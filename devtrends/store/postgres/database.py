@@ -112,6 +112,10 @@ class Database:
         """A connection on which each statement commits by itself."""
         return self._borrow(self._pool)
 
+    def read_by_key(self) -> AbstractAsyncContextManager[Connection]:
+        """The writers' connection, for its planner settings, without their lock."""
+        return self._borrow(self._writers)
+
     @asynccontextmanager
     async def _borrow(self, pool: "asyncpg.Pool[Row]") -> AsyncIterator[Connection]:
         await self._check_lock()
