@@ -350,6 +350,22 @@ CREATE INDEX stories_dated ON stories (dated_at, id);
 CREATE INDEX stories_mentioned ON stories (mentioned_at);
 CREATE INDEX stories_filters ON stories USING gin (topics, source_ids)
     WITH (gin_pending_list_limit = 256);
+-- A link's host, backwards and then a dot, so that a site and its subdomains are one range.
+CREATE FUNCTION host_key(url text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE AS $$
+    SELECT reverse('.' || lower(right(split_part(split_part(split_part(split_part(
+        split_part(coalesce(url, ''), '/', 3), '?', 1), '#', 1), '@', -1), ':', 1), 255)))
+$$;
+CREATE INDEX stories_host ON stories (host_key(url) COLLATE "C");
+CREATE INDEX stories_private ON stories (dated_at) WHERE NOT is_public;
+
+-- Topics that the operator has given or taken away. By entry, since a story's id can change.
+CREATE TABLE topic_corrections (
+    entry_id bigint NOT NULL REFERENCES entries ON DELETE CASCADE,
+    topic    text NOT NULL,
+    is_added boolean NOT NULL,
+    made_at  timestamptz NOT NULL, -- where joined stories disagree, the later holds
+    PRIMARY KEY (entry_id, topic)
+);
 
 -- One for each distinct text or title of a story. It is apart from `stories` so that a new mention
 -- or topic rewrites no index entry. The lexemes come from devtrends, not from to_tsvector.
@@ -409,4 +425,4 @@ CREATE TABLE story_terms (
 );
 CREATE INDEX story_terms_dated_at ON story_terms (dated_at);
 
-INSERT INTO meta VALUES ('schema_version', '2');
+INSERT INTO meta VALUES ('schema_version', '3');

@@ -3,8 +3,14 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.lists import byline, filter_options, say_nothing_found, title_cell
+from devtrends.cli.app import json_option, require_config
+from devtrends.cli.lists import (
+    byline,
+    filter_options,
+    read_list,
+    say_nothing_found,
+    title_cell,
+)
 from devtrends.cli.output import Note, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import ExtractionStatus
@@ -38,8 +44,8 @@ def entries(
       devtrends entries --status failed --since 24h
       devtrends entries --json --text > entries.jsonl
     """
-    now = Clock().now()
-    wanted = Filter.parse(filters, now)
+    now, config = Clock().now(), require_config()
+    wanted = Filter.parse(filters, now, config)
 
     async def stream(conn: Connection) -> int:
         count = 0
@@ -51,7 +57,7 @@ def entries(
             count += len(items)
         return count
 
-    if not with_connection(require_config(), stream) and not as_json:
+    if not read_list(config, wanted, stream) and not as_json:
         say_nothing_found(f"{status} entries" if status else "entries", wanted)
 
 

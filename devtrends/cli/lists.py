@@ -1,20 +1,27 @@
 """What `top`, `search` and `entries` share: their filters, and how a story looks in a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from devtrends.cli.app import with_connection
 from devtrends.cli.output import LinkCell, Note, print_table, say
+from devtrends.config.settings import Config
+from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import MAX_LIMIT, Filter
+from devtrends.store.queries.selection import hints
 from devtrends.store.queries.values import ListedEntry, RankedStory, Story
 from devtrends.text.urls import site
 from devtrends.wording import Titled, ago, headline
 
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., None])
 
 SOURCES_SHOWN = 4
+_OTHER_TITLE = 300  # characters; a post's title can be its whole text
+_LIST: dict[str, Any] = {"multiple": True, "callback": lambda ctx, option, names: ",".join(names)}
 
 limit_option = click.option(
     "--limit",
@@ -26,22 +33,43 @@ limit_option = click.option(
 )
 
 
+query_option = click.option("--query", "q", metavar="QUERY", help="Only what this search finds.")
+muted_option = click.option(
+    "--muted", is_flag=True, flag_value="true", default=None, help="Include muted stories."
+)
+
+
 def filter_options(command: F) -> F:
     """The options that `Filter.parse` reads."""
-    for name, metavar, description in (
-        ("--min-sources", "N", "Only stories with this many independent sources."),
-        ("--source", "NAME", "Only what this source carried."),
-        ("--topic", "TOPIC", "Only this topic."),
-        ("--until", "WHEN", "Before this time."),
-        ("--since", "WHEN", "From this time: a duration such as 24h, or a date."),
+    for name, metavar, description, settings in (
+        ("--min-sources", "N", "Only stories with this many independent sources.", {}),
+        ("--source", "NAME", "Only what this source carried. Repeat it for any of several.", _LIST),
+        ("--topic", "TOPIC", "Only this topic. Repeat it for any of several.", _LIST),
+        ("--until", "WHEN", "Before this time.", {}),
+        ("--since", "WHEN", "From this time: a duration such as 24h, or a date.", {}),
     ):
-        command = click.option(name, metavar=metavar, help=description)(command)
+        command = click.option(name, metavar=metavar, help=description, **settings)(command)
     return command
+
+
+def read_list(config: Config, wanted: Filter, read: Callable[[Connection], Awaitable[T]]) -> T:
+    """Says first what in the filter was probably not meant."""
+
+    async def hinted(conn: Connection) -> T:
+        for hint in await hints(conn, wanted):
+            say(hint, err=True)
+        return await read(conn)
+
+    return with_connection(config, hinted)
 
 
 def print_stories(stories: Sequence[RankedStory], now: datetime, *, snippets: bool = False) -> None:
     def row(story: RankedStory) -> list[object]:
         notes = [Note(byline(story, story.sources))]
+        if other := story.other_title:
+            lead = f"{other.source}: "
+            spans = [(len(lead) + start, len(lead) + end) for start, end in other.highlights]
+            notes.append(Note(lead + other.title[:_OTHER_TITLE], spans))
         if snippets and story.snippet:
             notes.append(Note(story.snippet, story.highlights))
         age = ago(story.dated_at, now).removesuffix(" ago")

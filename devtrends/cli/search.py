@@ -4,8 +4,15 @@ from difflib import get_close_matches
 import click
 
 from devtrends.analysis.search.query import parse_query
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.lists import filter_options, limit_option, print_stories, say_nothing_found
+from devtrends.cli.app import json_option, require_config
+from devtrends.cli.lists import (
+    filter_options,
+    limit_option,
+    muted_option,
+    print_stories,
+    read_list,
+    say_nothing_found,
+)
 from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.output import timestamp
@@ -17,10 +24,13 @@ from devtrends.store.queries.filters import Filter
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("query", nargs=-1, required=True)
 @filter_options
+@muted_option
 @limit_option
 @json_option
 def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | None) -> None:
-    """Full-text search, best first: words, "phrases", -exclusions and OR.
+    """Full-text search, best first: words, "phrases", -exclusions, OR and parentheses.
+
+    The fields are title:, site:, topic:, source: and group:.
 
     \b
     Examples:
@@ -32,20 +42,16 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | N
         say(click.get_current_context().get_help())
         return
     _refuse_misspelt_options(query)
-    now = Clock().now()
+    now, config = Clock().now(), require_config()
     text = " ".join(query)
-    wanted = replace(Filter.parse(filters, now), search=text)
-    page = with_connection(
-        require_config(), lambda conn: listing.search(conn, wanted, now, limit=limit)
-    )
+    wanted = replace(Filter.parse(filters, now, config), search=text)
+    page = read_list(config, wanted, lambda conn: listing.search(conn, wanted, now, limit=limit))
     if as_json:
         print_json(page.items)
     elif page.items:
         print_stories(page.items, now, snippets=True)
-    elif (parsed := parse_query(text)).exact or parsed.excluded:
+    elif parse_query(text):
         say_nothing_found("stories", wanted)
-    else:
-        say('Nothing to search for: punctuation and words such as "the" are ignored.', err=True)
     if page.searched_since:
         since = timestamp(page.searched_since)
         say(f"These words are so common that texts before {since} were not read.", err=True)

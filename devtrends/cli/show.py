@@ -5,6 +5,7 @@ from datetime import datetime
 
 import click
 
+from devtrends.analysis.search.rules import Rules
 from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.lists import title_cell
 from devtrends.cli.output import LinkCell, Note, print_json, print_table, say
@@ -25,7 +26,9 @@ def show(entry_id: int, as_json: bool) -> None:
     ID is a story's, or that of any of its entries.
     """
     now = Clock().now()
-    story = with_connection(require_config(), lambda conn: listing.story(conn, entry_id, now))
+    config = require_config()
+    rules = Rules.of(config)
+    story = with_connection(config, lambda conn: listing.story(conn, entry_id, now, rules=rules))
     if story is None:
         raise DevtrendsError(f"no story or entry has the id {entry_id}; `devtrends top` lists some")
     if as_json:
@@ -35,6 +38,8 @@ def show(entry_id: int, as_json: bool) -> None:
     print_table(["~Title"], [[title_cell(story, [about])]], headings=False)
     if story.url:
         say(story.url)
+    for name in story.muted:
+        say(f"Muted by the rule {name}: {config.mute[name]}")
     for print_part in (_print_mentions, _print_entries, _print_topics, _print_score):
         say()
         print_part(story, now)

@@ -1,7 +1,15 @@
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.lists import filter_options, limit_option, print_stories, say_nothing_found
+from devtrends.cli.app import json_option, require_config
+from devtrends.cli.lists import (
+    filter_options,
+    limit_option,
+    muted_option,
+    print_stories,
+    query_option,
+    read_list,
+    say_nothing_found,
+)
 from devtrends.cli.output import print_json
 from devtrends.clock import Clock
 from devtrends.store.queries import listing
@@ -9,7 +17,9 @@ from devtrends.store.queries.filters import Filter
 
 
 @click.command()
+@query_option
 @filter_options
+@muted_option
 @limit_option
 @json_option
 def top(limit: int, as_json: bool, **filters: str | None) -> None:
@@ -18,13 +28,12 @@ def top(limit: int, as_json: bool, **filters: str | None) -> None:
     \b
     Examples:
       devtrends top --topic rust --since 7d
+      devtrends top --query 'group:vendors -site:medium.com'
       devtrends top --min-sources 2 --json | jq -r .url
     """
-    now = Clock().now()
-    wanted = Filter.parse(filters, now)
-    page = with_connection(
-        require_config(), lambda conn: listing.top(conn, wanted, now, limit=limit)
-    )
+    now, config = Clock().now(), require_config()
+    wanted = Filter.parse(filters, now, config)
+    page = read_list(config, wanted, lambda conn: listing.top(conn, wanted, now, limit=limit))
     if as_json:
         print_json(page.items)
     elif page.items:

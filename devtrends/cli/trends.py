@@ -2,6 +2,7 @@ from datetime import datetime, timedelta
 
 import click
 
+from devtrends.analysis.search.rules import Rules
 from devtrends.cli.app import Moment, json_option, require_config, with_connection
 from devtrends.cli.output import LinkCell, print_json, print_table, say, sparkline
 from devtrends.clock import Clock
@@ -46,8 +47,11 @@ def trends(topics: bool, window: timedelta, at: datetime | None, limit: int, as_
       devtrends trends --at 2026-12-01 --json | jq -r .term
     """
     now = at or Clock().now()
+    config = require_config()
+    mutes = Rules.of(config)
     found = with_connection(
-        require_config(), lambda conn: rising(conn, now, window=window, topics=topics, limit=limit)
+        config,
+        lambda conn: rising(conn, now, window=window, topics=topics, limit=limit, mutes=mutes),
     )
     if as_json:
         print_json(found)

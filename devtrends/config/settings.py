@@ -148,6 +148,7 @@ class SourceSettings:
     fallback_proxy: Url | None = None
     pages: Pages | None = None  # None: `extract.pages`
     refetch: bool = False  # once a day, ask without validators
+    group: tuple[str, ...] = ()  # names for `group:` in a query
     keep: timedelta | None = None  # limits its payloads and everything derived from them
 
     def check_options(self) -> None:
@@ -174,6 +175,7 @@ class Config:
     alerts: AlertSettings = AlertSettings()
     retention: RetentionSettings = RetentionSettings()
     topics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # topic: its terms
+    mute: Mapping[str, str] = field(default_factory=dict)  # name: query
     sources: Mapping[str, SourceSettings] = field(default_factory=dict)
 
     def require(self, *keys: str) -> None:

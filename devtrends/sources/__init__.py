@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import cast
 
+from devtrends.analysis.search.rules import check_queries
 from devtrends.config.loading import load_config
 from devtrends.config.settings import Config
 from devtrends.sources.base import Source
@@ -40,7 +41,9 @@ def source_class(type_name: str) -> type[Source]:
 
 
 def load(path: Path) -> Config:
-    return load_config(path, source_class, TYPE_NAMES)
+    config = load_config(path, source_class, TYPE_NAMES)
+    check_queries(config)
+    return config
 
 
 def sources_of(config: Config) -> dict[str, Source]:

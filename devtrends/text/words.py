@@ -20,7 +20,15 @@ _WORD_OR_CHARACTER = f"(?x)[{_UNSPACED}]|" + WORD.replace(r"\w+", rf"[^\W{_UNSPA
 _MAYBE_UNSPACED = re.compile(rb"[\xe0\xe3-\xed]")  # how those begin in UTF-8
 _PUNCTUATION = b'!"$%&()*,-/:;<=>?@[\\]^`{|}~'  # all that _WORD never looks at
 _SEPARATORS = bytes.maketrans(_PUNCTUATION + b"\n", b" " * (len(_PUNCTUATION) + 1))
-_LATIN_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
+_LATIN_ACCENT = re.compile("(?<=[a-z\u00e6-\u02af])[\u0300-\u036f]+")
+
+# Soft hyphens, joiners, marks of direction and variation selectors: no reader sees them.
+INVISIBLE = re.compile("[\xad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff]")
+# Latin letters that Unicode does not take apart into a letter and an accent.
+_PLAIN_LETTERS = str.maketrans(
+    dict(zip("łøđðħıŧƀƶǥɨʉĸŋəɛɔɓɗƙƴ", "loddhitbzgiukneeobdky", strict=True))
+    | {"æ": "ae", "œ": "oe", "þ": "th", "ʼ": "'"}
+)
 
 _FEW_CHARACTERS = 30
 _BYTES = bytes(range(256))
@@ -51,6 +59,7 @@ def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
     word = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", word.replace("’", "'")).casefold())
+    word = word.translate(_PLAIN_LETTERS)
     # Compatibility forms can expand to spaces and brackets, which tsvector would read as syntax.
     return re.sub(r"[^\w.+#']", "", unicodedata.normalize("NFC", word))[:MAX_WORD_LENGTH]
 

@@ -14,6 +14,7 @@ from devtrends.store.queries.filters import (
     write_cursor,
 )
 from devtrends.store.queries.profiles import latest_profiles, snapshot_history
+from devtrends.store.queries.selection import hints
 from devtrends.store.queries.status import source_health
 from devtrends.store.queries.trends import rising
 from devtrends.web.parameters import FILTERS, MAX_LIMIT, PAGING, Parameters, no_such_story, story_id
@@ -43,14 +44,15 @@ async def _stories(
     if needs_query and wanted.search is None:
         raise BadParameter("q", "is required")
     page = await visit.site.read(lambda conn: query(conn, wanted, limit=limit, cursor=cursor))
-    return await _list(visit, page)
+    why = [] if page.items else await visit.site.read(lambda conn: hints(conn, wanted))
+    return await _list(visit, page, why)
 
 
 async def story(visit: Visit) -> web.Response:
     Parameters(visit)
     entry = story_id(visit)
     found = await visit.site.read(
-        lambda conn: listing.story(conn, entry, visit.now, public=visit.public)
+        lambda conn: listing.story(conn, entry, visit.now, public=visit.public, rules=visit.rules)
     )
     if found is None:
         raise no_such_story()
@@ -58,7 +60,7 @@ async def story(visit: Visit) -> web.Response:
 
 
 async def entries(visit: Visit) -> web.Response:
-    filters = (name for name in FILTERS if name != "q")
+    filters = (name for name in FILTERS if name not in ("q", "muted"))
     given = Parameters(visit, *filters, "status", "text", "order", *PAGING)
     wanted, text = given.filter(), given.flag("text")
     limit = given.count("limit", 100, MAX_WITH_TEXT if text else MAX_LIMIT)
@@ -84,7 +86,13 @@ async def trends(visit: Visit) -> web.Response:
     span = _Span(given, "trends", 20)
     found = await visit.site.read(
         lambda conn: rising(
-            conn, at, window=window, topics=topics, limit=span.part.stop, public=visit.public
+            conn,
+            at,
+            window=window,
+            topics=topics,
+            limit=span.part.stop,
+            public=visit.public,
+            mutes=visit.rules,
         )
     )
     return await _list(visit, span.page(found[span.part]))
@@ -129,8 +137,9 @@ class _Span:
         return Page(part[: self.limit], cursor)
 
 
-async def _list(visit: Visit, page: Page[object]) -> web.Response:
-    horizon = {"searched_since": page.searched_since} if page.searched_since else {}
+async def _list(visit: Visit, page: Page[object], why: Sequence[str] = ()) -> web.Response:
+    notes = {"searched_since": page.searched_since, "hints": why}
+    notes = {name: note for name, note in notes.items() if note}
     return await visit.site.compute(
-        lambda: json_reply({"items": page.items, "next_cursor": page.cursor} | horizon)
+        lambda: json_reply({"items": page.items, "next_cursor": page.cursor} | notes)
     )

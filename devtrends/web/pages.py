@@ -51,8 +51,8 @@ async def stories(visit: Visit) -> web.Response:
         return await best(conn, wanted, now, limit=STORIES, cursor=cursor)
 
     async def beside(conn: Connection) -> tuple[list[RisingTerm], list[TopicHistory]]:
-        terms = await rising(conn, now, limit=8, public=visit.public)
-        return terms, await topic_history(conn, now, 7, public=visit.public)
+        terms = await rising(conn, now, limit=8, public=visit.public, mutes=visit.rules)
+        return terms, await topic_history(conn, now, 7, public=visit.public, mutes=visit.rules)
 
     page, (terms, topics) = await asyncio.gather(
         visit.site.read(listed), visit.site.recall(("beside", visit.public), beside)
@@ -65,7 +65,7 @@ async def stories(visit: Visit) -> web.Response:
 async def story(visit: Visit) -> web.Response:
     entry = story_id(visit)
     found = await visit.site.read(
-        lambda conn: listing.story(conn, entry, visit.now, public=visit.public)
+        lambda conn: listing.story(conn, entry, visit.now, public=visit.public, rules=visit.rules)
     )
     if found is None:
         raise no_such_story()
@@ -78,10 +78,13 @@ async def trends(visit: Visit) -> web.Response:
     terms, topics = await asyncio.gather(
         visit.site.recall(
             ("terms", public, window),
-            lambda conn: rising(conn, now, window=window, limit=12, public=public),
+            lambda conn: rising(
+                conn, now, window=window, limit=12, public=public, mutes=visit.rules
+            ),
         ),
         visit.site.recall(
-            ("topics", public), lambda conn: topic_history(conn, now, TOPIC_DAYS, public=public)
+            ("topics", public),
+            lambda conn: topic_history(conn, now, TOPIC_DAYS, public=public, mutes=visit.rules),
         ),
     )
     days = [now - timedelta(days=back) for back in reversed(range(TOPIC_DAYS))]

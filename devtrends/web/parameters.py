@@ -6,17 +6,15 @@ from datetime import timedelta
 from typing import TypeVar
 
 from devtrends.config.values import parse_duration
-from devtrends.store.queries.filters import BadParameter, Filter, parse_count
+from devtrends.store.queries.filters import BadParameter, Filter, parse_count, parse_flag
 from devtrends.web.site import Refusal, Visit
 
 T = TypeVar("T")
 
-FILTERS = ("q", "topic", "source", "since", "until", "min_sources")
+FILTERS = ("q", "topic", "source", "since", "until", "min_sources", "muted")
 PAGING = ("limit", "cursor")
 MAX_LIMIT = 500
 MAX_WINDOW = timedelta(days=31)  # counting a year's terms takes seconds
-
-_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
 class Parameters(dict[str, str]):
@@ -29,15 +27,15 @@ class Parameters(dict[str, str]):
             if name not in known:
                 if strict:
                     raise _unknown(name, known)
-            elif name in self:
+            elif name in self and name not in ("topic", "source"):
                 raise BadParameter(name, "is given more than once")
             elif re.search("[\0\ud800-\udfff]", value):
                 raise BadParameter(name, "is not valid text")
             elif value.strip():
-                self[name] = value.strip()
+                self[name] = ",".join(filter(None, (self.get(name), value.strip())))
 
     def filter(self) -> Filter:
-        return Filter.parse(self, self._visit.now, public=self._visit.public)
+        return Filter.parse(self, self._visit.now, self._visit.config, public=self._visit.public)
 
     def count(self, name: str, default: int, most: int = MAX_LIMIT) -> int:
         return parse_count(name, self[name], most) if name in self else default
@@ -50,7 +48,7 @@ class Parameters(dict[str, str]):
         return options[self[name].lower()]
 
     def flag(self, name: str) -> bool:
-        return self.choice(name, _FLAGS, False)
+        return name in self and parse_flag(name, self[name])
 
     def window(self) -> timedelta:
         try:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 from aiohttp import web
 
+from devtrends.analysis.search.rules import Rules
 from devtrends.clock import Clock
 from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
@@ -52,6 +53,7 @@ class Site:
         self._turns = asyncio.Semaphore(CONNECTIONS)
         self._waiting = 0
         self._recalled: dict[Hashable, tuple[float, Any]] = {}
+        self._recalled_under: Config | None = None
         self._ping: asyncio.Task[str | None] | None = None
 
     async def read(self, query: Read[T]) -> T:
@@ -78,6 +80,10 @@ class Site:
 
         So a new, small database is always up to date, and a large one is not kept busy.
         """
+
+        if (config := self.get_config()) is not self._recalled_under:  # mutes may have changed
+            self._recalled_under = config
+            self._recalled.clear()
 
         def is_known() -> bool:
             return key in self._recalled and self.clock.monotonic() < self._recalled[key][0]
@@ -134,3 +140,7 @@ class Visit:
     config: Config
     now: datetime
     public: bool  # the visitor is not known to be the operator
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self.config)

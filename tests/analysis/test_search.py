@@ -25,7 +25,7 @@ def test_the_quick_reader_agrees_with_the_word_pattern():
 async def test_keywords_are_the_title_and_repeated_words(conn):
     made = document("Vacuum", "Bloat grows. Bloat hurts, says Ann of café_café.")
     assert [await conn.fetchval("SELECT $1::tsvector::text", part) for part in made] == [
-        "'vacuum'",
+        "'vacuum':1",
         "'bloat' 'vacuum'",
         "'ann':15 'bloat':10,12 'cafe':17 'cafe_cafe':17 'grow':11 'hurt':13 'say':14 'vacuum':1",
     ]
@@ -66,4 +66,6 @@ def test_without_a_match_a_snippet_is_the_opening_without_layout():
 
 def test_only_the_first_words_of_a_huge_query_count():
     query = parse_query(" ".join(f"w{n}" for n in range(100_000)))
-    assert query.lexemes == {f"w{n}" for n in range(MAX_QUERY_WORDS)}
+    assert [w.phrases for w in query.wanted_words] == [
+        ((f"w{n}",),) for n in range(MAX_QUERY_WORDS)
+    ]

@@ -1,14 +1,14 @@
 """A title and a text as the tsvectors that are stored."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
-from itertools import chain, filterfalse, islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
-from devtrends.analysis.search.lexemes import read
+from devtrends.analysis.search.lexemes import Lexemes, read
 
-VERSION = 1  # part of a document's digest: raise it when lexemes change, so that `replay` reindexes
+VERSION = 2  # raise it when lexemes change: stored documents are then derived anew
 
 # A tsvector holds 1 MB and 16,383 positions, 256 of them a lexeme. These keep inside all three.
 MAX_WORDS = 16_000
@@ -29,21 +29,22 @@ class SearchDocument(NamedTuple):
 def document(title: str, text: str, most_words: int = MAX_WORDS) -> SearchDocument:
     heading = read(title[:MAX_TITLE_LENGTH])
     # The gap keeps a phrase from running out of the title into the text.
-    words = heading + [()] * 8 + read(text)
-    del words[most_words:]
+    words = (heading + [()] * 8 + read(text))[:most_words]
+    in_title, places = _places(heading), _places(words)
+    if len(vector := _with_places(places)) > MAX_VECTOR_BYTES:
+        return document(title, text, len(words) // 2)
+    repeated = {word: len(at) for word, at in places.items() if len(at) > 2}
+    commonest = sorted(repeated, key=repeated.__getitem__, reverse=True)
+    keywords = islice(filterfalse(in_title.__contains__, commonest), KEYWORDS)
+    return SearchDocument(_with_places(in_title), _without_places([*in_title, *keywords]), vector)
+
+
+def _places(words: Iterable[Lexemes]) -> dict[str, bytes]:
     places: dict[str, bytes] = defaultdict(bytes)
     for place, word in zip(_numbers(), words, strict=False):
         for lexeme in word:
             places[lexeme] += place
-    if len(vector := _with_places(places)) > MAX_VECTOR_BYTES:
-        return document(title, text, len(words) // 2)
-    in_title = dict.fromkeys(chain.from_iterable(heading))
-    repeated = {word: len(at) for word, at in places.items() if len(at) > 2}
-    commonest = sorted(repeated, key=repeated.__getitem__, reverse=True)
-    keywords = islice(filterfalse(in_title.__contains__, commonest), KEYWORDS)
-    return SearchDocument(
-        _without_places(in_title), _without_places([*in_title, *keywords]), vector
-    )
+    return places
 
 
 # These write PostgreSQL's binary form, since parsing a tsvector from text costs more than indexing

@@ -13,7 +13,7 @@ from threading import Lock
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 from devtrends.text.common_words import UNSEARCHED
-from devtrends.text.words import MAX_WORD_LENGTH, fold, pieces, split
+from devtrends.text.words import INVISIBLE, MAX_WORD_LENGTH, fold, pieces, split
 
 Lexemes = tuple[str, ...]
 
@@ -47,6 +47,7 @@ def indexed_part(text: str) -> str:
     if text.isascii():
         return text
     capped = text.encode(errors="replace")[:MAX_BYTES].decode(errors="ignore")
+    capped = INVISIBLE.sub("", capped)
     # In slices, because ordering a long run of accents takes quadratic time.
     slices = (capped[start : start + 1000] for start in range(0, len(capped), 1000))
     return "".join(unicodedata.normalize("NFC", part) for part in slices)

@@ -1,30 +1,50 @@
-"""The part of a text that shows why it matched."""
+"""Where a text has a query's words, and the line of it that shows why it matched."""
 
 import re
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from devtrends.analysis.search.conditions import Words
+from devtrends.analysis.search.documents import MAX_TITLE_LENGTH
 from devtrends.analysis.search.lexemes import indexed_part, read
 from devtrends.analysis.search.query import Query
-from devtrends.text.words import pattern, split
+from devtrends.text.words import INVISIBLE, pattern
+
+Span = tuple[int, int]
 
 SNIPPET_LENGTH = 220
+_MOST_MATCHES = 30  # of each word or phrase
 _LAYOUT = re.compile(r"^(?:`{3,}.*|#{1,6} |- )", re.MULTILINE)
 
 
-def snippet(text: str, query: Query) -> tuple[str, list[tuple[int, int]]]:
+def highlights(title: str, query: Query) -> list[Span]:
+    """Where the title has the wanted words and phrases."""
+    if not query.wanted_words:
+        return []
+    title = title[:MAX_TITLE_LENGTH]
+    # The title is shown as it is, so offsets must allow for the characters that words pass over.
+    kept = [
+        at for at, c in enumerate(title) if not (INVISIBLE.match(c) or "\u0300" <= c <= "\u036f")
+    ]
+    matches = _matches("".join(title[at] for at in kept), query.wanted_words)
+    kept.append(len(title))
+    return sorted({(kept[start], kept[end]) for _, spans in matches for start, end in spans})
+
+
+def snippet(text: str, query: Query) -> tuple[str, list[Span]]:
     """The line's worth of `text` that holds most of the query, and where its words are in it."""
     text = " ".join(_LAYOUT.sub("", indexed_part(text)).split())
-    hits = {word for word in set(split(text)) if query.lexemes.intersection(*read(word))}
-    found = (match for match in pattern(text).finditer(text) if match[0] in hits)
-    matches = list(islice(found, 30)) if hits else []
+    matches = _matches(text, [words for words in query.wanted_words if not words.in_title])
 
     def covered(index: int) -> int:
-        end = matches[index].start() + SNIPPET_LENGTH * 2 // 3
-        return len({m[0].lower() for m in matches[index:] if m.end() <= end})
+        end = matches[index][1][0][0] + SNIPPET_LENGTH * 2 // 3
+        near = matches[index : index + _MOST_MATCHES]
+        # A phrase says more than a word, so each of its words counts.
+        return sum({words: len(spans) for words, spans in near if spans[0][1] <= end}.values())
 
     start = 0
     if matches:
-        first = matches[max(range(len(matches)), key=covered)].start()
+        first = matches[max(range(len(matches)), key=covered)][1][0][0]
         if (start := max(0, first - SNIPPET_LENGTH // 4)) > 0:
             start = text.find(" ", start, first) + 1 or start
     end = start + SNIPPET_LENGTH
@@ -32,7 +52,33 @@ def snippet(text: str, query: Query) -> tuple[str, list[tuple[int, int]]]:
         end = space
     lead, tail = "…" * (start > 0), "…" * (end < len(text))
     shift = len(lead) - start
-    spans = [
-        (m.start() + shift, m.end() + shift) for m in matches if start <= m.start() < m.end() <= end
-    ]
-    return lead + text[start:end] + tail, spans
+    shown = {
+        (a + shift, b + shift) for _, spans in matches for a, b in spans if start <= a < b <= end
+    }
+    return lead + text[start:end] + tail, sorted(shown)
+
+
+def _matches(text: str, wanted: Sequence[Words]) -> list[tuple[Words, list[Span]]]:
+    """Each occurrence with the spans of its words, in the text's order."""
+    if not wanted:
+        return []
+    lexemes = read(text)
+    starts: dict[str, list[int]] = {phrase[0]: [] for words in wanted for phrase in words.phrases}
+    for at, word in enumerate(lexemes):
+        for lexeme in word:
+            if lexeme in starts:
+                starts[lexeme].append(at)
+
+    def occurrences(words: Words) -> Iterator[range]:
+        for phrase in words.phrases:
+            for at in starts[phrase[0]]:
+                run = lexemes[at : at + len(phrase)]
+                pairs = zip(phrase, run, strict=False)
+                if len(run) == len(phrase) and all(not want or want in has for want, has in pairs):
+                    yield range(at, at + len(phrase))
+
+    found = [(w, run) for w in wanted for run in islice(occurrences(w), _MOST_MATCHES)]
+    found.sort(key=lambda each: each[1].start)
+    last = max((run.stop for _, run in found), default=0)
+    spans = [match.span() for match in islice(pattern(text).finditer(text), last)]
+    return [(words, spans[run.start : run.stop]) for words, run in found if run.stop <= len(spans)]

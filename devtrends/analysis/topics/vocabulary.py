@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from devtrends.analysis.topics.homonyms import Homonym, Sentence
-from devtrends.text.words import pieces, split
+from devtrends.text.words import INVISIBLE, pieces, split
 
 _MAX_WORDS = 12  # in a term
 # Not the end of a host's name, which "ASP.NET" is told from by its capital.
@@ -135,7 +135,7 @@ def lowered(text: str) -> list[str]:
 def _unmarked(text: str) -> str:
     """Without the marks inside words, so that "Node.js" and "node js" are one term."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("♯", "#")
+        text = unicodedata.normalize("NFKC", INVISIBLE.sub("", text)).replace("♯", "#")
         text = _QUOTES_AND_DASHES.sub(" ", text)
     if "C." in text or "°" in text:
         text = _NOT_A_WORD.sub(" ", text)

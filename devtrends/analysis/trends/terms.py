@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from devtrends.text.common_words import NO_TERM
-from devtrends.text.words import WORD
+from devtrends.text.words import INVISIBLE, WORD
 
 _MAX_TITLE = 300  # characters; a social post's "title" can be a page long
 _MAX_WORD = 40
@@ -28,7 +28,9 @@ def tokens(title: str) -> list[str]:
     """Words as written, and the punctuation between them."""
     title = title[:_MAX_TITLE]
     if not title.isascii():
-        title = unicodedata.normalize("NFKC", title).translate(_TYPOGRAPHY)[:_MAX_TITLE]
+        title = unicodedata.normalize("NFKC", INVISIBLE.sub("", title)).translate(_TYPOGRAPHY)[
+            :_MAX_TITLE
+        ]
     title = _SUFFIX.sub("~", _LINK.sub("|", title))
     return _TOKEN.findall(_LOOSE_UNDERSCORES.sub(" ", title) if "_" in title else title)
 

@@ -3,11 +3,13 @@
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
 
+from devtrends.analysis.search.rules import Rules
+from devtrends.config.settings import Config
 from devtrends.config.values import parse_duration
 from devtrends.model import ConfigError
 from devtrends.store.postgres.database import Connection
@@ -32,13 +34,15 @@ class BadParameter(ConfigError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
-    topic: str | None = None
-    source: str | None = None
+    topic: str | None = None  # or several, with commas: any of them
+    source: str | None = None  # likewise
     since: datetime | None = None
     until: datetime | None = None  # exclusive
     search: str | None = None
     min_sources: int = 1  # independent ones
     public: bool = False  # show nothing of private sources
+    muted: bool = False  # include the stories that `rules` mutes
+    rules: Rules = field(default_factory=Rules, compare=False)
 
     def __post_init__(self) -> None:
         for name, value in (("topic", self.topic), ("source", self.source)):
@@ -48,9 +52,13 @@ class Filter:
             raise BadParameter("since", "is later than until")
         check_count("min_sources", self.min_sources)
 
+    @property
+    def topics(self) -> list[str]:
+        return [name.strip() for name in (self.topic or "").split(",") if name.strip()]
+
     @classmethod
     def parse(
-        cls, given: Mapping[str, str | None], now: datetime, *, public: bool = False
+        cls, given: Mapping[str, str | None], now: datetime, config: Config, *, public: bool = False
     ) -> "Filter":
         """From a query string or command-line options. A blank value is an absent one."""
         text = {key: value.strip() for key, value in given.items() if value and value.strip()}
@@ -62,6 +70,8 @@ class Filter:
             search=text.get("q"),
             min_sources=parse_count("min_sources", text.get("min_sources", "1")),
             public=public,
+            muted=parse_flag("muted", text.get("muted", "false")) and not public,
+            rules=Rules.of(config),
         )
 
 
@@ -91,6 +101,12 @@ def parse_time(parameter: str, text: str, now: datetime) -> datetime:
     raise BadParameter(parameter, f"cannot read {_quoted(text)}; {example}")
 
 
+def parse_flag(parameter: str, text: str) -> bool:
+    if text.lower() not in ("true", "1", "false", "0"):
+        raise BadParameter(parameter, "must be one of true, 1, false, 0")
+    return text.lower() in ("true", "1")
+
+
 def parse_count(parameter: str, text: str, most: int = MAX_LIMIT) -> int:
     return check_count(parameter, int(text) if re.fullmatch("[0-9]{1,9}", text) else 0, most)
 
@@ -117,29 +133,23 @@ def read_cursor(cursor: str, kind: str, *types: type[int] | type[datetime]) -> l
     raise BadParameter("cursor", "is not one that this listing gave")
 
 
-async def source_id(conn: Connection, name: str, *, public: bool = False) -> int:
+async def source_ids(conn: Connection, *, public: bool = False) -> dict[str, int]:
     """To the public, a private source is as unknown as one that never was."""
     rows = await conn.fetch("SELECT name, id FROM sources WHERE NOT (is_private AND $1)", public)
-    ids: dict[str, int] = {row["name"].lower(): row["id"] for row in rows}
-    ids.update((row["name"], row["id"]) for row in rows)
-    if (found := ids.get(name, ids.get(name.lower()))) is not None:
+    return {name: id_ for name, id_ in rows}
+
+
+async def source_id(conn: Connection, name: str) -> int:
+    return named_source(name, await source_ids(conn))
+
+
+def named_source(name: str, sources: Mapping[str, int]) -> int:
+    folded = {each.lower(): id_ for each, id_ in sources.items()}
+    if (found := sources.get(name, folded.get(name.lower()))) is not None:
         return found
-    similar = get_close_matches(name[:100], [row["name"] for row in rows], 1)
+    similar = get_close_matches(name[:100], sources, 1)
     hint = f'; did you mean "{similar[0]}"?' if similar else ""
     raise BadParameter("source", f"none is named {_quoted(name)}{hint}")
-
-
-def story_conditions(wanted: Filter, source: int | None, bind: Arguments) -> list[str]:
-    """SQL on `stories s` for all of a filter but time and search."""
-    conditions = ["s.is_public"] if wanted.public else []
-    if wanted.topic is not None:
-        conditions.append(f"s.topics @> {bind([wanted.topic])}::text[]")
-    if source is not None:
-        conditions.append(f"s.source_ids @> {bind([source])}::integer[]")
-    if wanted.min_sources > 1:
-        column = "s.public_sites" if wanted.public else "s.sites"
-        conditions.append(f"{column} >= {bind(wanted.min_sources)}")
-    return conditions
 
 
 def time_conditions(wanted: Filter, column: str, bind: Arguments) -> list[str]:

@@ -2,12 +2,14 @@
 
 import struct
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from devtrends.analysis.ranking import Ranked, freshness
 from devtrends.analysis.search.lexemes import MAX_BYTES
 from devtrends.analysis.search.query import Query, parse_query
-from devtrends.analysis.search.snippets import snippet
+from devtrends.analysis.search.rules import Rules
+from devtrends.analysis.search.snippets import highlights, snippet
 from devtrends.model import ExtractionStatus
 from devtrends.store.postgres.database import Connection, Row
 from devtrends.store.queries import ranking
@@ -21,12 +23,12 @@ from devtrends.store.queries.filters import (
     check_count,
     read_cursor,
     read_transaction,
-    source_id,
-    story_conditions,
     time_conditions,
     write_cursor,
 )
+from devtrends.store.queries.matching import muted_by
 from devtrends.store.queries.search import START, Grade, Place, find_horizon, matches
+from devtrends.store.queries.selection import Selection, select
 from devtrends.store.queries.story_entries import (
     WHOLE_TEXT,
     StoredEntry,
@@ -44,6 +46,7 @@ from devtrends.store.queries.values import (
     Join,
     ListedEntry,
     ListedStory,
+    MatchedTitle,
     RankedStory,
     Ranking,
     Story,
@@ -65,15 +68,13 @@ async def top(
         # Later pages are scored at the first one's time, or every story would have slipped down.
         now, *last = read_cursor(cursor, "top", datetime, int, int)
     async with read_transaction(conn):
-        source = await _source(conn, wanted)
-        if wanted.search is None:
-            ids = await ranking.contenders(conn, wanted, source, now, at_least=limit)
+        chosen = await select(conn, wanted)
+        if not chosen.query.exact:
+            ids = await ranking.contenders(conn, chosen, now, at_least=limit)
         else:
-            query, most = parse_query(wanted.search), max(ranking.LATEST // 2, limit)
-            horizon = await find_horizon(conn, query, wanted, source, most)
-            found = await matches(
-                conn, query, wanted, source, horizon=horizon, after=START, limit=most
-            )
+            most = max(ranking.LATEST // 2, limit)
+            horizon = await find_horizon(conn, chosen, most)
+            found = await matches(conn, chosen, horizon=horizon, after=START, limit=most)
             ids = [place.story for place in found]
         ranked = await ranking.ranked(conn, ids, now, public=wanted.public)
         rest = [story for story in ranked if last is None or _position(story) < last]
@@ -95,26 +96,23 @@ async def search(
     """Stories that match `wanted.search`: by grade of match, then newest first."""
     check_count("limit", limit)
     query = parse_query(wanted.search or "")
-    best, after = (Grade.TITLE if query.exact else Grade.TEXT), START
+    # Without words that every match must have, all are of one grade.
+    grades = (
+        list(reversed(Grade)) if query.exact else [Grade.TITLE if query.asks_title else Grade.TEXT]
+    )
+    best, after = grades[0], START
     if cursor is not None:
         reached, *last = read_cursor(cursor, "search", int, datetime, int)
         best, after = min(best, reached), Place(*last)
     found: list[tuple[Grade, Place]] = []
     async with read_transaction(conn):
-        source = await _source(conn, wanted)
-        horizon = await find_horizon(conn, query, wanted, source, limit)
-        for grade in reversed(Grade):
+        chosen = await select(conn, replace(wanted, search=wanted.search or ""))
+        horizon = await find_horizon(conn, chosen, limit)
+        for grade in grades:
             if grade <= best and len(found) <= limit:
                 room = limit + 1 - len(found)
                 places = await matches(
-                    conn,
-                    query,
-                    wanted,
-                    source,
-                    horizon=horizon,
-                    after=after,
-                    limit=room,
-                    grade=grade,
+                    conn, chosen, horizon=horizon, after=after, limit=room, grade=grade
                 )
                 found += ((grade, place) for place in places)
                 after = START
@@ -138,10 +136,10 @@ async def newest(
     after = START if cursor is None else Place(*read_cursor(cursor, "newest", datetime, int))
     horizon = None
     async with read_transaction(conn):
-        source = await _source(conn, wanted)
+        chosen = await select(conn, wanted)
         if wanted.search is None:
             bind = Arguments([*after, limit + 1])
-            conditions = story_conditions(wanted, source, bind)
+            conditions = chosen.conditions(bind)
             conditions += time_conditions(wanted, "s.dated_at", bind)
             rows = await conn.fetch(
                 f"""SELECT dated_at, id FROM stories s
@@ -151,11 +149,8 @@ async def newest(
             )
             found = [Place(*row) for row in rows]
         else:
-            query = parse_query(wanted.search)
-            horizon = await find_horizon(conn, query, wanted, source, limit)
-            found = await matches(
-                conn, query, wanted, source, horizon=horizon, after=after, limit=limit + 1
-            )
+            horizon = await find_horizon(conn, chosen, limit)
+            found = await matches(conn, chosen, horizon=horizon, after=after, limit=limit + 1)
         listed = await listed_stories(conn, [place.story for place in found[:limit]], wanted)
     items = list(listed.values())
     if len(found) <= limit:
@@ -164,12 +159,17 @@ async def newest(
 
 
 async def story(
-    conn: Connection, entry_id: int, now: datetime, *, public: bool = False
+    conn: Connection,
+    entry_id: int,
+    now: datetime,
+    *,
+    public: bool = False,
+    rules: Rules | None = None,
 ) -> WholeStory | None:
     """The whole story that an entry belongs to, and why it was joined, tagged and ranked."""
     if not 0 <= entry_id <= MAX_ID:
         return None
-    wanted = Filter(public=public)
+    wanted = Filter(public=public, rules=rules or Rules())
     async with read_transaction(conn):
         story_id = await conn.fetchval(
             """SELECT s.id FROM entries e JOIN stories s ON s.id = e.story_id
@@ -183,7 +183,8 @@ async def story(
         assert row is not None
         everything = await load_entries(conn, "story_id", [story_id], text_length=WHOLE_TEXT)
         reasons = await joins(conn, story_id)
-        rivals = await ranking.contenders(conn, wanted, None, now)
+        rivals = await ranking.contenders(conn, await select(conn, wanted), now)
+        muted = {} if public else await muted_by(conn, [story_id], wanted.rules)
         ranked = await ranking.ranked(conn, [*rivals, story_id], now, public=public)
     members = public_entries(everything) if public else everything
     if not members:
@@ -199,6 +200,7 @@ async def story(
         text=main_text(members),
         entries=[offered(entry, Entry) for entry in members],
         joins=reasons,
+        muted=muted.get(story_id, []),
         topic_evidence={topic: row["evidence"][topic] for topic in row["topics"]},
         ranking=_explanation(scored, ranked.index(scored) + 1 if story_id in rivals else None),
     )
@@ -230,7 +232,7 @@ async def entries(
         raise BadParameter("q", "finds stories, not entries")
     async with read_transaction(conn):
         bind = Arguments([limit + 1])
-        conditions = _entry_conditions(wanted, await _source(conn, wanted), status, bind)
+        conditions = _entry_conditions(await select(conn, wanted), status, bind)
         if cursor is not None:
             (last,) = read_cursor(cursor, "entries", int)
             conditions.append(f"e.id {'<' if newest_first else '>'} {bind(last)}")
@@ -250,18 +252,17 @@ async def entries(
     return Page(items, write_cursor("entries", rows[limit - 1]["id"]) if rows[limit:] else None)
 
 
-def _entry_conditions(
-    wanted: Filter, source: int | None, status: str | None, bind: Arguments
-) -> list[str]:
-    conditions = story_conditions(wanted, None, bind) + time_conditions(wanted, "e.dated_at", bind)
+def _entry_conditions(chosen: Selection, status: str | None, bind: Arguments) -> list[str]:
+    wanted = chosen.wanted
+    conditions = replace(chosen, source_ids=()).options(bind)
+    conditions += time_conditions(wanted, "e.dated_at", bind)
     if status is not None:
         if status not in list(ExtractionStatus):
             raise BadParameter("status", f"must be one of {', '.join(ExtractionStatus)}")
         conditions.append(f"e.extraction_status = {bind(status)}")
-    if source is not None:
-        conditions.append(
-            f"e.id IN (SELECT entry_id FROM mentions WHERE source_id = {bind(source)})"
-        )
+    if chosen.source_ids:
+        ids = bind(chosen.source_ids)
+        conditions.append(f"e.id IN (SELECT entry_id FROM mentions WHERE source_id = ANY ({ids}))")
     elif wanted.public:
         conditions.append(
             """EXISTS (SELECT FROM mentions m JOIN sources o ON o.id = m.source_id
@@ -270,27 +271,21 @@ def _entry_conditions(
     return conditions
 
 
-async def _source(conn: Connection, wanted: Filter) -> int | None:
-    return await source_id(conn, wanted.source, public=wanted.public) if wanted.source else None
-
-
 async def listed_stories(
     conn: Connection, story_ids: Sequence[int], wanted: Filter
 ) -> dict[int, ListedStory]:
     """These stories as a list shows them, in this order."""
     query = parse_query(wanted.search or "")
-    length = MAX_BYTES if query.lexemes else _SUMMARY_LENGTH
+    length = MAX_BYTES if query.wanted_words else _SUMMARY_LENGTH
     listed = {}
-    batch = 25 if query.lexemes else 100  # whole texts take memory, and hold up the loop
+    batch = 25 if query.wanted_words else 100  # whole texts take memory, and hold up the loop
     for start in range(0, len(story_ids), batch):
         ids = story_ids[start : start + batch]
         rows = await conn.fetch("SELECT * FROM stories WHERE id = ANY ($1::bigint[])", ids)
         members = await load_stories(conn, ids, public=wanted.public, text_length=length)
         for row in rows:
             if own := members.get(row["id"]):
-                text, spans = _snippet(own, query)
-                story = recast(_story(row, own), ListedStory, snippet=text, highlights=spans)
-                listed[story.story] = story
+                listed[row["id"]] = _with_matches(_story(row, own), own, query)
     return {i: listed[i] for i in story_ids if i in listed}
 
 
@@ -308,13 +303,28 @@ def _story(row: Row, members: Sequence[StoredEntry]) -> Story:
     )
 
 
+def _with_matches(story: Story, members: Sequence[StoredEntry], query: Query) -> ListedStory:
+    text, in_text = _snippet(members, query)
+    in_title = highlights(story.title, query)
+    marked = (MatchedTitle(m.source, m.title, highlights(m.title, query)) for m in story.mentions)
+    other = max(marked, key=lambda each: len(each.highlights), default=None)
+    return recast(
+        story,
+        ListedStory,
+        snippet=text,
+        highlights=in_text,
+        title_highlights=in_title,
+        other_title=other if other and len(other.highlights) > len(in_title) else None,
+    )
+
+
 def _snippet(members: Sequence[StoredEntry], query: Query) -> tuple[str, list[tuple[int, int]]]:
     """From the main text, unless only a duplicate has the words."""
-    text, highlights = snippet(main_text(members), query)
-    if query.lexemes and not highlights and len(members) > 1:
+    text, spans = snippet(main_text(members), query)
+    if query.wanted_words and not spans and len(members) > 1:
         others = (snippet(entry.text, query) for entry in members)
         return next((found for found in others if found[1]), (text, []))
-    return text, highlights
+    return text, spans
 
 
 def _explanation(scored: Ranked, rank: int | None) -> Ranking:

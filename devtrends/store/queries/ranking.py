@@ -7,11 +7,10 @@ from devtrends.analysis.ranking import Ranked, VotingMention, rank
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import (
     Arguments,
-    Filter,
     all_of,
-    story_conditions,
     time_conditions,
 )
+from devtrends.store.queries.selection import Selection
 from devtrends.store.queries.story_entries import MENTION_DATE, SITE
 
 # Age soon outweighs everything else, so only these stories are scored:
@@ -27,10 +26,10 @@ _ENGAGEMENT = """CASE WHEN coalesce(m.score, m.comments) IS NOT NULL
 
 
 async def contenders(
-    conn: Connection, wanted: Filter, source: int | None, now: datetime, at_least: int = 0
+    conn: Connection, chosen: Selection, now: datetime, at_least: int = 0
 ) -> list[int]:
-    bind = Arguments()
-    conditions = story_conditions(wanted, source, bind)
+    bind, wanted = Arguments(), chosen.wanted
+    conditions = chosen.conditions(bind)
     passes = all_of(conditions + time_conditions(wanted, "s.mentioned_at", bind))
     end = min(now, wanted.until or now)
     week_ago = bind(end - WEEK)

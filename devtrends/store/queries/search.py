@@ -11,6 +11,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
+from devtrends.analysis.search.conditions import AllOf
 from devtrends.analysis.search.query import Query
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import (
@@ -20,9 +21,9 @@ from devtrends.store.queries.filters import (
     Arguments,
     Filter,
     all_of,
-    story_conditions,
     time_conditions,
 )
+from devtrends.store.queries.selection import Selection
 
 # A common word fills the page from the first of these spans, before its other matches are read.
 WINDOWS = (timedelta(days=3), timedelta(days=15), timedelta(days=75))
@@ -58,15 +59,14 @@ class Horizon(NamedTuple):
     bounds_titles: bool  # few titles have the words, as a rule, and then all of them are tried
 
 
-async def find_horizon(
-    conn: Connection, query: Query, wanted: Filter, source: int | None, limit: int
-) -> Horizon | None:
+async def find_horizon(conn: Connection, chosen: Selection, limit: int) -> Horizon | None:
     """None if the search needs none.
 
     The index knows which words a text has, but not their order. A fixed sample tells how many
     texts have the words and yet do not match.
     """
-    if query.exact == query.loose and not query.excluded:
+    query, wanted = chosen.query, chosen.wanted
+    if not query.exact or (query.exact == query.loose and not query.excluded):
         return None
     # Until the table is analysed its count is unknown, but a page holds at least a few.
     size = await conn.fetchval(
@@ -76,8 +76,7 @@ async def find_horizon(
     share = min(1, _SAMPLE / size)
     bind = Arguments([100 * share])
     loose = _tsquery(query.loose, bind)
-    has_words = [f"d.words @@ {loose}"] if query.loose else []
-    has_words += _filters(replace(wanted, since=None, until=None), source, bind)
+    has_words = [f"d.words @@ {loose}", *_filters(chosen, Filter(), bind)]
     is_match = all_of(_matching(query, bind))
     sample = "FROM search_documents d TABLESAMPLE SYSTEM ($1) REPEATABLE (0)"
     ((sampled, candidates, hits, titles),) = await conn.fetch(
@@ -106,9 +105,7 @@ async def find_horizon(
 
 async def matches(
     conn: Connection,
-    query: Query,
-    wanted: Filter,
-    source: int | None,
+    chosen: Selection,
     *,
     after: Place,
     limit: int,
@@ -116,9 +113,10 @@ async def matches(
     grade: Grade | None = None,
 ) -> list[Place]:
     """The newest matching stories that follow `after`; of one grade, or of any."""
-    newest = await conn.fetchval("SELECT max(dated_at) FROM search_documents")
-    if newest is None or not (query.exact or query.excluded):
+    newest = await conn.fetchval("SELECT max(dated_at) FROM stories")
+    if newest is None or not chosen.query:
         return []
+    wanted = chosen.wanted
     anchor = min(newest, after.dated_at, wanted.until or LATEST)
     since = wanted.since or EARLIEST
     # With a horizon the page is unlikely to fill, so everything is read in one pass.
@@ -127,19 +125,23 @@ async def matches(
         wanted = replace(wanted, since=horizon.since)
     found: list[Place] = []
     for end, start in pairwise([wanted.until, *edges, wanted.since]):
-        bind = Arguments()
-        window = replace(wanted, since=start, until=end)
-        conditions = _conditions(query, window, source, after, grade, bind)
-        if horizon:  # coalesce hides this from the planner, or it would read another index for it
-            conditions.append(f"coalesce({all_of(_matching(query, bind))}, false)")
+        bind, span = Arguments(), Filter(since=start, until=end)
+        if chosen.query.exact:
+            candidates = _by_words(chosen, span, grade, bind, has_horizon=horizon is not None)
+        else:
+            candidates = _by_fields(chosen, span, bind)
+        follows = "true"
+        if after != START:
+            follows = f"(dated_at, id) < ({bind(after.dated_at)}, {bind(after.story)})"
         # OFFSET 0 keeps the checks, which read whole documents, from running before the sort.
         rows = await conn.fetch(
-            f"""SELECT dated_at, story_id FROM (
-                    SELECT DISTINCT d.dated_at, d.story_id FROM search_documents d
-                    WHERE {all_of(conditions)} ORDER BY d.dated_at DESC, d.story_id DESC OFFSET 0
+            f"""SELECT dated_at, id FROM (
+                    SELECT dated_at, id FROM ({candidates}) each
+                    WHERE {follows}
+                    ORDER BY dated_at DESC, id DESC OFFSET 0
                 ) c
-                WHERE {all_of(_checks(query, wanted.public, grade, bind))}
-                ORDER BY dated_at DESC, story_id DESC LIMIT {bind(limit - len(found))}""",
+                WHERE {all_of(_checks(chosen, grade, bind))}
+                ORDER BY dated_at DESC, id DESC LIMIT {bind(limit - len(found))}""",
             *bind,
         )
         found += (Place(*row) for row in rows)
@@ -148,45 +150,53 @@ async def matches(
     return found
 
 
-def _conditions(
-    query: Query,
-    wanted: Filter,
-    source: int | None,
-    after: Place,
-    grade: Grade | None,
-    bind: Arguments,
-) -> list[str]:
-    conditions = time_conditions(wanted, "d.dated_at", bind)
-    if after != START:
-        conditions.append(f"(d.dated_at, d.story_id) < ({bind(after[0])}, {bind(after[1])})")
+def _by_words(
+    chosen: Selection, span: Filter, grade: Grade | None, bind: Arguments, *, has_horizon: bool
+) -> str:
+    query = chosen.query
+    conditions = time_conditions(span, "d.dated_at", bind) + _filters(chosen, span, bind)
     if grade in _COLUMNS:
         conditions.append(f"d.{_COLUMNS[grade]} @@ {_tsquery(query.loose, bind)}")
-    elif query.exact:
+    else:
         conditions.append(f"d.words @@ {_tsquery(query.exact, bind)}")
-    return conditions + _filters(wanted, source, bind)
+    if has_horizon:  # coalesce hides this from the planner, or it would read another index for it
+        conditions.append(f"coalesce({all_of(_matching(query, bind))}, false)")
+    return f"""SELECT DISTINCT d.dated_at, d.story_id AS id FROM search_documents d
+               WHERE {all_of(conditions)}"""
+
+
+def _by_fields(chosen: Selection, span: Filter, bind: Arguments) -> str:
+    """For a query with no word that every match must have."""
+    return f"SELECT dated_at, id FROM stories s WHERE {_of_story(chosen, span, bind)}"
+
+
+def _of_story(chosen: Selection, span: Filter, bind: Arguments) -> str:
+    fields = chosen.translator(bind, span.since, span.until).sql(AllOf(chosen.query.rest))
+    return all_of([*chosen.options(bind), fields, *time_conditions(span, "s.dated_at", bind)])
 
 
 def _matching(query: Query, bind: Arguments) -> list[str]:
     """What document `d` must pass for its story to match."""
-    conditions = [f"d.words @@ {_tsquery(query.exact, bind)}"] if query.exact else []
+    conditions = [f"d.words @@ {_tsquery(query.exact, bind)}"]
     if query.excluded:
         conditions.append(f"NOT d.words @@ {_tsquery(query.excluded, bind)}")
     return conditions
 
 
-def _filters(wanted: Filter, source: int | None, bind: Arguments) -> list[str]:
+def _filters(chosen: Selection, span: Filter, bind: Arguments) -> list[str]:
+    wanted = chosen.wanted
     conditions = ["d.is_public"] if wanted.public else []
-    if wanted.topic is not None or source is not None or wanted.min_sources > 1:
-        of_story = story_conditions(wanted, source, bind)
-        of_story += time_conditions(wanted, "s.dated_at", bind)
-        conditions.append(f"d.story_id IN (SELECT id FROM stories s WHERE {all_of(of_story)})")
+    if chosen.query.rest or wanted.topic or wanted.source or wanted.min_sources > 1:
+        of_story = _of_story(chosen, span, bind)
+        conditions.append(f"d.story_id IN (SELECT id FROM stories s WHERE {of_story})")
     return conditions
 
 
-def _checks(query: Query, public: bool, grade: Grade | None, bind: Arguments) -> list[str]:
-    """What only all of candidate `c`'s documents can say: its best grade, and exclusions."""
-    documents = "FROM search_documents d WHERE d.story_id = c.story_id"
-    documents += " AND d.is_public" if public else ""
+def _checks(chosen: Selection, grade: Grade | None, bind: Arguments) -> list[str]:
+    """What is asked only of as many candidates `c` as fill the page: grade, exclusions, mutes."""
+    query = chosen.query
+    documents = "FROM search_documents d WHERE d.story_id = c.id"
+    documents += " AND d.is_public" if chosen.wanted.public else ""
     checks = []
     if query.loose and grade:
         has_phrases = query.exact != query.loose
@@ -200,6 +210,7 @@ def _checks(query: Query, public: bool, grade: Grade | None, bind: Arguments) ->
     if query.excluded:
         excluded = _tsquery(query.excluded, bind)
         checks.append(f"(SELECT count(*) {documents} AND d.words @@ {excluded}) = 0")
+    checks += [f"(SELECT {sql} FROM stories s WHERE s.id = c.id)" for sql in chosen.unmuted(bind)]
     return checks
 
 

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 
+from devtrends.analysis.search.rules import Rules
 from devtrends.analysis.trends import rising as rules
 from devtrends.store.postgres.database import Connection, Row
+from devtrends.store.queries.selection import hidden_ids
 
 HISTORY = 14  # windows in a sparkline, the present one included
 _MIN_PAST = timedelta(days=26)
@@ -52,9 +54,12 @@ async def rising(
     topics: bool = False,
     limit: int = 20,
     public: bool = False,
+    mutes: Rules | None = None,
 ) -> list[RisingTerm]:
     """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
-    counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics, public)
+    counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
+    hidden = await hidden_ids(conn, counter.start, now, mutes, public=public)
+    counter = replace(counter, hidden=hidden)
     present = await counter.present()
     if not present:
         return []
@@ -79,18 +84,19 @@ async def rising(
 
 
 async def topic_history(
-    conn: Connection, now: datetime, days: int, *, public: bool = False
+    conn: Connection, now: datetime, days: int, *, public: bool = False, mutes: Rules | None = None
 ) -> list[TopicHistory]:
     """The largest topic first."""
     start = datetime.combine(now.astimezone(UTC), time(), UTC) - timedelta(days=days - 1)
     rows = await conn.fetch(
         """SELECT topic, day, count(*) FROM (
                SELECT unnest(topics) AS topic, date_part('day', dated_at - $1)::int AS day
-               FROM story_terms WHERE dated_at BETWEEN $1 AND $2 AND (is_public OR NOT $3)
+               FROM story_terms WHERE dated_at BETWEEN $1 AND $2
+                 AND story_id NOT IN (SELECT unnest($3::bigint[]))
            ) t GROUP BY topic, day""",
         start,
         now,
-        public,
+        await hidden_ids(conn, start, now, mutes, public=public),
     )
     histories: defaultdict[str, list[int]] = defaultdict(lambda: [0] * days)
     for topic, day, count in rows:
@@ -101,8 +107,9 @@ async def topic_history(
     ]
 
 
-# In every query below, $1 and $2 are the ends of a span, and $3 is whether it is for the public.
-_SPAN = "story_terms WHERE dated_at > $1 AND dated_at <= $2 AND (is_public OR NOT $3)"
+# In every query below, $1 and $2 are the ends of a span, and $3 the stories that are not shown.
+_SPAN = """story_terms WHERE dated_at > $1 AND dated_at <= $2
+    AND story_id NOT IN (SELECT unnest($3::bigint[]))"""
 _PAST = f"{_SPAN} ORDER BY dated_at DESC LIMIT {_MAX_PAST_STORIES}"
 # IS TRUE keeps this a hashed subplan. As a join, the planner guesses ten terms and nests loops.
 _IS_WANTED = """(term IN (SELECT unnest($4::text[]) COLLATE "C")) IS TRUE"""
@@ -116,20 +123,23 @@ class _Counter:
     now: datetime
     window: timedelta
     of_topics: bool
-    public: bool
+    hidden: Sequence[int] = ()
+
+    @property
+    def start(self) -> datetime:
+        return self._back(max(self.window * HISTORY, self.window + _MIN_PAST))
 
     @property
     def _column(self) -> str:
         return "topics" if self.of_topics else "terms"
 
     @property
-    def _present(self) -> tuple[datetime, datetime, bool]:
-        return self._back(self.window), self.now, self.public
+    def _present(self) -> tuple[datetime, datetime, Sequence[int]]:
+        return self._back(self.window), self.now, self.hidden
 
     @property
-    def _past(self) -> tuple[datetime, datetime, bool]:
-        reach = max(self.window * HISTORY, self.window + _MIN_PAST)
-        return self._back(reach), self._back(self.window), self.public
+    def _past(self) -> tuple[datetime, datetime, Sequence[int]]:
+        return self.start, self._back(self.window), self.hidden
 
     def _back(self, span: timedelta) -> datetime:
         return self.now - min(span, self.now - datetime(2, 1, 1, tzinfo=UTC))

@@ -87,9 +87,18 @@ class Story:
 
 
 @dataclass(frozen=True)
+class MatchedTitle:
+    source: str
+    title: str
+    highlights: list[tuple[int, int]]
+
+
+@dataclass(frozen=True)
 class ListedStory(Story):
     snippet: str
     highlights: list[tuple[int, int]]
+    title_highlights: list[tuple[int, int]]
+    other_title: MatchedTitle | None  # one that has more of the query than the story's own
 
 
 @dataclass(frozen=True)
@@ -136,5 +145,6 @@ class WholeStory(Story):
     text: str
     entries: list[Entry]
     joins: list[Join]
+    muted: list[str]  # the rules that hide it
     topic_evidence: dict[str, list[str]]
     ranking: Ranking

@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from devtrends.config.settings import Config
 from devtrends.output import to_json
 from devtrends.store.queries import listing, ranking
 from devtrends.store.queries.filters import BadParameter, Filter
@@ -122,13 +123,13 @@ async def test_a_bad_cursor_limit_or_source_is_named(conn, name):
 )
 def test_a_bad_value_is_named(given):
     with pytest.raises(BadParameter) as caught:
-        Filter.parse(given, START)
+        Filter.parse(given, START, Config())
     assert caught.value.parameter == next(iter(given))
 
 
 @pytest.mark.parametrize("text", ["36h", "1d 12h", "2026-03-01", "2026-03-01T02:00:00 02:00"])
 def test_a_time_is_a_duration_or_a_date(text):
-    wanted = Filter.parse({"since": text, "topic": " Rust", "q": " "}, START)
+    wanted = Filter.parse({"since": text, "topic": " Rust", "q": " "}, START, Config())
     assert wanted == Filter(since=datetime(2026, 3, 1, tzinfo=UTC), topic="rust")
 
 

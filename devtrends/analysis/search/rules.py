@@ -1,0 +1,79 @@
+"""What the configuration adds to queries: mutes, and the names that fields may take."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+
+from devtrends.analysis.search.conditions import Named, leaves
+from devtrends.analysis.search.query import Query, parse_query
+from devtrends.analysis.topics.vocabulary import Vocabulary
+from devtrends.config.settings import Config
+from devtrends.config.validation import dotted
+from devtrends.model import ConfigError
+
+_NAMES_LISTED = 50
+
+
+@dataclass(frozen=True)
+class Rules:
+    mutes: Mapping[str, Query] = field(default_factory=dict)
+    groups: Mapping[str, Collection[str]] = field(default_factory=dict)  # lower case: sources
+    topics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the operator's own
+
+    @classmethod
+    def of(cls, config: Config) -> "Rules":
+        groups: dict[str, list[str]] = {}
+        for name, source in config.sources.items():
+            for group in source.group:
+                groups.setdefault(group.lower(), []).append(name)
+        mutes = {name: parse_query(text) for name, text in config.mute.items()}
+        return cls(mutes, groups, config.topics)
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.topics)
+
+    def topic_names(self, name: str) -> list[str]:
+        """How a topic may be stored: the operator's own keep their case."""
+        return [name.lower(), *(own for own in self.topics if own.lower() == name.lower())]
+
+    def unknown(self, named: Named, sources: Collection[str]) -> str | None:
+        """Why a field can find nothing, if so, naming no source or group beyond `sources`."""
+        meant: list[str] = []
+        if named.field == "topic":
+            known, meant = [*self._vocabulary.topics], self._vocabulary.tagged(named.name[:100])
+        elif named.field == "group":
+            known = [name for name, own in self.groups.items() if any(s in sources for s in own)]
+        else:
+            known = [*sources]
+        folded = {name.lower(): name for name in known}
+        if named.name.lower() in folded:
+            return None
+        meant += [folded[close] for close in get_close_matches(named.name.lower()[:100], folded, 1)]
+        listed = ", ".join(sorted(known)[:_NAMES_LISTED])
+        fix = f"expected one of: {listed}" if known else f"no {named.field} is configured"
+        fix = f'did you mean "{meant[0]}"?' if meant else fix
+        return f'unknown {named.field} "{named.name[:60]}"; {fix}'
+
+    def faults(self, query: Query, sources: Collection[str]) -> list[str]:
+        names = (leaf for leaf, _ in leaves(query.condition) if isinstance(leaf, Named))
+        return [*query.faults, *filter(None, (self.unknown(name, sources) for name in names))]
+
+
+def configured_queries(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Each with its key."""
+    for name, text in config.mute.items():
+        yield ("mute", name), text
+
+
+def check_queries(config: Config) -> None:
+    """A search forgives a slip, but in the configuration one would go unnoticed for good."""
+    rules = Rules.of(config)
+    problems = [
+        f"{config.path}: {dotted(key)}: {fault}"
+        for key, text in configured_queries(config)
+        for fault in rules.faults(parse_query(text), config.sources)
+    ]
+    if problems:
+        raise ConfigError("\n".join(problems))

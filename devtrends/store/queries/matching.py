@@ -1,0 +1,190 @@
+"""Queries as SQL on `stories s`."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from devtrends.analysis.search.conditions import (
+    AllOf,
+    AnyOf,
+    Condition,
+    LinksTo,
+    Named,
+    Not,
+    is_words,
+    join,
+    parts_of,
+    tsquery,
+)
+from devtrends.analysis.search.query import Query
+from devtrends.analysis.search.rules import Rules
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Arguments, all_of, source_ids
+
+
+@dataclass(frozen=True)
+class Translator:
+    """For one statement, whose parameters it adds to `bind`."""
+
+    bind: Arguments
+    rules: Rules
+    sources: Mapping[str, int]  # those that the reader may know of
+    public: bool
+    # If the statement asks only for stories dated in a span, documents outside it are not read.
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def sql(self, condition: Condition) -> str:
+        for in_title in (False, True):
+            if is_words(condition, in_title=in_title):
+                return self._has_words(condition, in_title)
+        match condition:
+            case Not(part):
+                return f"NOT {self.sql(part)}"
+            case AllOf(parts):
+                return f"({all_of([*map(self.sql, _gathered(AllOf, parts))])})"
+            case AnyOf(parts):
+                return f"({' OR '.join(map(self.sql, _gathered(AnyOf, parts))) or 'false'})"
+            case LinksTo():
+                return self._links_to(condition)
+        assert isinstance(condition, Named)
+        if condition.field == "topic":
+            return f"s.topics && {self.bind(self.rules.topic_names(condition.name))}::text[]"
+        return f"s.source_ids && {self.bind(self.source_ids(condition))}::integer[]"
+
+    def stories(self, condition: Condition) -> str:
+        """A SELECT of the `id` and `dated_at` of each story in the span that matches.
+
+        Each alternative is asked apart, so that each can use its own index.
+        """
+        selects = []
+        for part in _gathered(AnyOf, parts_of(AnyOf, condition)) or [condition]:
+            if is_words(part) or is_words(part, in_title=True):
+                found = self._documents(part, not is_words(part))
+                selects.append(f"SELECT DISTINCT d.story_id AS id, d.dated_at {found}")
+            else:
+                passes = all_of([self.sql(part), *self._span("s")])
+                selects.append(f"SELECT s.id, s.dated_at FROM stories s WHERE {passes}")
+        return " UNION ".join(selects)
+
+    def source_ids(self, named: Named) -> list[int]:
+        name = named.name.lower()
+        if named.field == "group":
+            return [self.sources[s] for s in self.rules.groups.get(name, ()) if s in self.sources]
+        if named.name in self.sources:
+            return [self.sources[named.name]]
+        return [id_ for source, id_ in self.sources.items() if source.lower() == name]
+
+    def _has_words(self, words: Condition, in_title: bool) -> str:
+        return f"EXISTS (SELECT {self._documents(words, in_title)} AND d.story_id = s.id)"
+
+    def _documents(self, words: Condition, in_title: bool) -> str:
+        exact, loose = tsquery(words), tsquery(words, in_order=False)
+        found = [f"d.title @@ {self._tsquery(loose)}"] if in_title else []
+        if not in_title or exact != loose:
+            column = _TITLE_IN_ORDER if in_title else "d.words"
+            found.append(f"{column} @@ {self._tsquery(exact)}")
+        found += ["d.is_public"] if self.public else []
+        return f"FROM search_documents d WHERE {all_of(found + self._span('d'))}"
+
+    def _tsquery(self, text: str) -> str:
+        return f"{self.bind(text)}::tsquery"
+
+    def _span(self, table: str) -> list[str]:
+        bounds = ((">=", self.since), ("<", self.until))
+        return [f"{table}.dated_at {sign} {self.bind(at)}" for sign, at in bounds if at]
+
+    def _host(self) -> str:
+        return 'host_key(s.url) COLLATE "C"'
+
+    def _links_to(self, site: LinksTo) -> str:
+        hosts = {site.host}
+        with suppress(UnicodeError):  # a link may spell an international name either way
+            encoded = site.host.encode("idna")
+            hosts |= {encoded.decode(), encoded.decode("idna")}
+        # A key is the host backwards and then a dot, and "/" is the character after the dot.
+        found = " OR ".join(
+            f"{self._host()} >= {self.bind(key + '.')} AND {self._host()} < {self.bind(key + '/')}"
+            for key in sorted(host[::-1] for host in hosts)
+        )
+        if not site.port and not site.path:
+            return f"({found})"
+        port = f":{site.port}" if site.port else ""
+        pattern = f"^[^/]*//[^/]*{port}{re.escape(site.path)}([/?#]|$)"
+        return f"(({found}) AND s.url ~* {self.bind(pattern)})"
+
+
+# Until it is derived anew, a document of the first release has its title's words without their
+# places. Its whole text then stands in for the order.
+_TITLE_IN_ORDER = "CASE WHEN d.title = strip(d.title) THEN d.words ELSE d.title END"
+
+
+class _BatchTranslator(Translator):
+    """For rows that carry their own documents, so that a query costs no look-up."""
+
+    def _has_words(self, words: Condition, in_title: bool) -> str:
+        return f"{self._tsquery(tsquery(words))} @@ ANY (s.{'titles' if in_title else 'texts'})"
+
+    def _host(self) -> str:
+        return 's.host COLLATE "C"'
+
+
+def _gathered(kind: type[AllOf] | type[AnyOf], parts: Sequence[Condition]) -> list[Condition]:
+    """The same parts, with all those that one tsquery can ask joined into one."""
+    gathered, rest = [], list(parts)
+    for in_title in (False, True):
+        if wanted := [part for part in rest if is_words(part, in_title=in_title)]:
+            gathered.append(join(kind, wanted))
+        excluded = [p for p in rest if isinstance(p, Not) and is_words(p.part, in_title=in_title)]
+        if excluded and kind is AllOf:
+            gathered.append(Not(join(AnyOf, (each.part for each in excluded))))
+            wanted += excluded
+        rest = [part for part in rest if part not in wanted]
+    return rest + gathered
+
+
+async def match_many(
+    conn: Connection,
+    queries: Mapping[str, Query],
+    story_ids: Collection[int],
+    rules: Rules,
+    *,
+    public: bool = False,
+) -> dict[str, list[int]]:
+    """Which of these stories each query matches, muted or not. Each story is read once."""
+    found: dict[str, list[int]] = {name: [] for name in queries}
+    if not queries or not story_ids:
+        return found
+    bind = Arguments([list(story_ids), public])
+    translator = _BatchTranslator(bind, rules, await source_ids(conn, public=public), public)
+    tests = ", ".join(translator.sql(query.condition) for query in queries.values())
+    rows = await conn.fetch(
+        f"""SELECT s.id, array_positions(ARRAY[{tests}], true) FROM (
+                SELECT s.id, s.url, host_key(s.url) AS host, s.topics, s.source_ids, d.*
+                FROM stories s, LATERAL (
+                    SELECT coalesce(array_agg(title), '{{}}') AS titles,
+                           coalesce(array_agg(words), '{{}}') AS texts
+                    FROM search_documents WHERE story_id = s.id AND (is_public OR NOT $2)
+                ) d
+                WHERE s.id = ANY ($1::bigint[]) AND (s.is_public OR NOT $2) ORDER BY s.id OFFSET 0
+            ) s""",
+        *bind,
+    )
+    matched = list(found.values())
+    for story_id, places in rows:
+        for place in places:
+            matched[place - 1].append(story_id)
+    return found
+
+
+async def muted_by(
+    conn: Connection, story_ids: Collection[int], rules: Rules, *, public: bool = False
+) -> dict[int, list[str]]:
+    """Those of these stories that are muted, each with the names of its rules."""
+    muted: dict[int, list[str]] = {}
+    for name, ids in (await match_many(conn, rules.mutes, story_ids, rules, public=public)).items():
+        for story_id in ids:
+            muted.setdefault(story_id, []).append(name)
+    return muted

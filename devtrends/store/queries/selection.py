@@ -1,0 +1,96 @@
+"""The stories that a filter selects, as SQL."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from devtrends.analysis.search.conditions import (
+    NOTHING,
+    AllOf,
+    AnyOf,
+    Condition,
+    Named,
+    join,
+    negate,
+)
+from devtrends.analysis.search.query import Query, parse_query
+from devtrends.analysis.search.rules import Rules
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Arguments, Filter, named_source, source_ids
+from devtrends.store.queries.matching import Translator
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    """A filter whose names have been looked up."""
+
+    wanted: Filter
+    query: Query
+    sources: Mapping[str, int]  # all that the reader may know of
+    source_ids: Sequence[int]  # those that the filter names
+
+    @property
+    def mute(self) -> Condition:
+        mutes = () if self.wanted.muted else self.wanted.rules.mutes.values()
+        return join(AnyOf, (query.condition for query in mutes))
+
+    def translator(
+        self, bind: Arguments, since: datetime | None = None, until: datetime | None = None
+    ) -> Translator:
+        return Translator(bind, self.wanted.rules, self.sources, self.wanted.public, since, until)
+
+    def conditions(self, bind: Arguments) -> list[str]:
+        """SQL on `stories s` for all of the filter but time."""
+        asked = self.translator(bind).sql(self.query.condition)
+        return [*self.options(bind), asked, *self.unmuted(bind)]
+
+    def options(self, bind: Arguments) -> list[str]:
+        """SQL on `stories s` for all but time, the query and mutes."""
+        wanted = self.wanted
+        found = ["s.is_public"] if wanted.public else []
+        if topics := [name for topic in wanted.topics for name in wanted.rules.topic_names(topic)]:
+            found.append(f"s.topics && {bind(topics)}::text[]")
+        if self.source_ids:
+            found.append(f"s.source_ids && {bind(self.source_ids)}::integer[]")
+        if wanted.min_sources > 1:
+            column = "s.public_sites" if wanted.public else "s.sites"
+            found.append(f"{column} >= {bind(wanted.min_sources)}")
+        return found
+
+    def unmuted(self, bind: Arguments) -> list[str]:
+        return [] if self.mute == NOTHING else [self.translator(bind).sql(negate(self.mute))]
+
+    def hidden(self, bind: Arguments, since: datetime, until: datetime) -> str:
+        """A SELECT of the `id` and `dated_at` of each story of a span that is muted or private."""
+        muted = self.translator(bind, since, until).stories(self.mute)
+        if not self.wanted.public:
+            return muted
+        return f"""{muted} UNION SELECT id, dated_at FROM stories
+                   WHERE NOT is_public AND dated_at >= {bind(since)} AND dated_at < {bind(until)}"""
+
+
+async def select(conn: Connection, wanted: Filter) -> Selection:
+    sources = await source_ids(conn, public=wanted.public)
+    names = [] if wanted.source is None else [wanted.source]
+    if names and names[0].lower() not in map(str.lower, sources):  # a name may hold a comma
+        names = [name.strip() for name in names[0].split(",")]
+    query = Query(AllOf(())) if wanted.search is None else parse_query(wanted.search)
+    return Selection(wanted, query, sources, [named_source(name, sources) for name in names])
+
+
+async def hidden_ids(
+    conn: Connection, since: datetime, until: datetime, rules: Rules | None, *, public: bool
+) -> list[int]:
+    """The stories dated from `since` up to and including `until` that this reader is not shown."""
+    chosen, bind = await select(conn, Filter(rules=rules or Rules(), public=public)), Arguments()
+    sql = chosen.hidden(bind, since, until + timedelta(microseconds=1))
+    return [row["id"] for row in await conn.fetch(sql, *bind)]
+
+
+async def hints(conn: Connection, wanted: Filter) -> list[str]:
+    """What in a filter was probably not meant, such as an unknown topic."""
+    sources = await source_ids(conn, public=wanted.public)
+    found = [wanted.rules.unknown(Named("topic", topic), sources) for topic in wanted.topics]
+    if wanted.search is not None:
+        found += wanted.rules.faults(parse_query(wanted.search), sources)
+    return [f"{hint[0].upper()}{hint[1:]}{'.' * (hint[-1] != '?')}" for hint in found if hint]
