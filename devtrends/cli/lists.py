@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import datetime
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import click
@@ -33,6 +34,25 @@ limit_option = click.option(
 )
 
 
+# An exclusion looks like an option, and the h of -haskell like -h.
+QUERY_ARGUMENTS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+
+
+def _query_words(ctx: click.Context, _: click.Parameter, words: tuple[str, ...]) -> tuple[str, ...]:
+    """`--force` may well be a query, but `--topci` is not."""
+    if words == ("-h",):
+        say(ctx.get_help())
+        ctx.exit()
+    options = [name for param in ctx.command.params for name in param.opts]
+    for word in words:
+        name = word.partition("=")[0]
+        is_unknown_option = name.startswith("--") and name not in options
+        if is_unknown_option and (similar := get_close_matches(name[:40], options, 1, 0.8)):
+            raise click.NoSuchOption(name, possibilities=similar)
+    return words
+
+
+query_argument = click.argument("query", nargs=-1, required=True, callback=_query_words)
 query_option = click.option("--query", "q", metavar="QUERY", help="Only what this search finds.")
 muted_option = click.option(
     "--muted", is_flag=True, flag_value="true", default=None, help="Include muted stories."
@@ -52,12 +72,16 @@ def filter_options(command: F) -> F:
     return command
 
 
+async def say_hints(conn: Connection, wanted: Filter) -> None:
+    for hint in await hints(conn, wanted):
+        say(hint, err=True)
+
+
 def read_list(config: Config, wanted: Filter, read: Callable[[Connection], Awaitable[T]]) -> T:
     """Says first what in the filter was probably not meant."""
 
     async def hinted(conn: Connection) -> T:
-        for hint in await hints(conn, wanted):
-            say(hint, err=True)
+        await say_hints(conn, wanted)
         return await read(conn)
 
     return with_connection(config, hinted)

@@ -1,15 +1,16 @@
 from dataclasses import replace
-from difflib import get_close_matches
 
 import click
 
 from devtrends.analysis.search.query import parse_query
 from devtrends.cli.app import json_option, require_config
 from devtrends.cli.lists import (
+    QUERY_ARGUMENTS,
     filter_options,
     limit_option,
     muted_option,
     print_stories,
+    query_argument,
     read_list,
     say_nothing_found,
 )
@@ -20,9 +21,8 @@ from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
 
 
-# An exclusion looks like an option, and the h of -haskell like -h.
-@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
-@click.argument("query", nargs=-1, required=True)
+@click.command(context_settings=QUERY_ARGUMENTS)
+@query_argument
 @filter_options
 @muted_option
 @limit_option
@@ -38,10 +38,6 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | N
       devtrends search '"borrow checker" -async' --since 30d
       devtrends search postgres OR sqlite --topic performance
     """
-    if query == ("-h",):
-        say(click.get_current_context().get_help())
-        return
-    _refuse_misspelt_options(query)
     now, config = Clock().now(), require_config()
     text = " ".join(query)
     wanted = replace(Filter.parse(filters, now, config), search=text)
@@ -56,13 +52,3 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | N
         since = timestamp(page.searched_since)
         say(f"These words are so common that texts before {since} were not read.", err=True)
         say(f"Add a rarer word, or go further back with --until {since}", err=True)
-
-
-def _refuse_misspelt_options(words: tuple[str, ...]) -> None:
-    """`--force` may well be a query, but `--topci` is not."""
-    options = [name for param in search.params for name in param.opts]
-    for word in words:
-        name = word.partition("=")[0]
-        is_unknown_option = name.startswith("--") and name not in options
-        if is_unknown_option and (similar := get_close_matches(name[:40], options, 1, 0.8)):
-            raise click.NoSuchOption(name, possibilities=similar)

@@ -5,6 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
+from devtrends.analysis.trends.periods import Step
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import (
     BadParameter,
@@ -13,6 +14,7 @@ from devtrends.store.queries.filters import (
     read_cursor,
     write_cursor,
 )
+from devtrends.store.queries.history import count_history
 from devtrends.store.queries.profiles import latest_profiles, snapshot_history
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.status import source_health
@@ -96,6 +98,16 @@ async def trends(visit: Visit) -> web.Response:
         )
     )
     return await _list(visit, span.page(found[span.part]))
+
+
+async def history(visit: Visit) -> web.Response:
+    given = Parameters(visit, "q", "since", "until", "by", "muted", lists=["q"])
+    wanted, step = given.filter(), given.choice("by", {step: step for step in Step}, Step.WEEK)
+    queries = given.each("q")
+    points = await visit.site.read(
+        lambda conn: count_history(conn, queries, wanted, step, visit.now)
+    )
+    return await _list(visit, Page(points))
 
 
 async def profiles(visit: Visit) -> web.Response:

@@ -20,14 +20,16 @@ MAX_WINDOW = timedelta(days=31)  # counting a year's terms takes seconds
 class Parameters(dict[str, str]):
     """Those that were given. A blank value, as a form sends it, is an absent one."""
 
-    def __init__(self, visit: Visit, *known: str, strict: bool = True) -> None:
+    def __init__(
+        self, visit: Visit, *known: str, strict: bool = True, lists: Sequence[str] = ()
+    ) -> None:
         """Pages are not `strict`, since links to them pick up trackers' parameters."""
         self._visit = visit
         for name, value in visit.request.query.items():
             if name not in known:
                 if strict:
                     raise _unknown(name, known)
-            elif name in self and name not in ("topic", "source"):
+            elif name in self and name not in ("topic", "source", *lists):
                 raise BadParameter(name, "is given more than once")
             elif re.search("[\0\ud800-\udfff]", value):
                 raise BadParameter(name, "is not valid text")
@@ -36,6 +38,12 @@ class Parameters(dict[str, str]):
 
     def filter(self) -> Filter:
         return Filter.parse(self, self._visit.now, self._visit.config, public=self._visit.public)
+
+    def each(self, name: str) -> list[str]:
+        """Every value of one of the `lists`, which may be given more than once."""
+        return [
+            value.strip() for value in self._visit.request.query.getall(name, ()) if value.strip()
+        ]
 
     def count(self, name: str, default: int, most: int = MAX_LIMIT) -> int:
         return parse_count(name, self[name], most) if name in self else default

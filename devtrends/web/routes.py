@@ -31,6 +31,7 @@ ROUTES: dict[str, tuple[Handler, Audience]] = {
     "/api/stories/{id}": (api.story, Audience.READERS),
     "/api/entries": (api.entries, Audience.READERS),
     "/api/trends": (api.trends, Audience.READERS),
+    "/api/history": (api.history, Audience.READERS),
     "/api/profiles": (api.profiles, Audience.OPERATOR),
     "/api/sources": (api.sources, Audience.OPERATOR),
     "/healthz": (monitoring.health, Audience.ANYONE),

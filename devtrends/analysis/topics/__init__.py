@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 
-from devtrends.analysis.topics.body import read_body
+from devtrends.analysis.topics.body import OPENING, read_body
 from devtrends.analysis.topics.features import TitleFeatures, read_features
 from devtrends.analysis.topics.linear import WEIGHTS, Model
 from devtrends.analysis.topics.vocabulary import Strength, Vocabulary
@@ -27,7 +27,7 @@ class Classifier:
     def __init__(
         self, extra: Mapping[str, Sequence[str]] | None = None, *, model: Model | None = None
     ) -> None:
-        """`extra` maps a topic, new or built in, to further terms."""
+        """`extra` maps a topic, new or built in, to further terms, and to `-terms` that bar it."""
         self._vocabulary = Vocabulary(extra or {})
         self._model = model or _shipped_model()
         self.topics = self._vocabulary.topics
@@ -36,6 +36,7 @@ class Classifier:
         self, title: str, url: str | None = "", text: str = "", tags: Iterable[str] = ()
     ) -> dict[str, list[str]]:
         """Each topic's evidence, the strongest topic first."""
+        tags = list(islice(tags, _MAX_TAGS))
         seen = read_features(self._vocabulary, title, url or "")
         scores = self._model.scores(seen.features, seen.scale)
         # Whatever the other words suggest, "Where did my memory go?" is not about Go.
@@ -51,17 +52,16 @@ class Classifier:
         if text:
             for topic, reason in self._by_text(text, scores, set(found)):
                 found.setdefault(topic, []).append(reason)
+        if not self._vocabulary.barring.keys().isdisjoint(found):
+            parts = [part[:OPENING] for part in (title, url or "", text, *tags)]
+            found = {t: why for t, why in found.items() if not self._vocabulary.bars(t, parts)}
         order = sorted(found, key=lambda t: -max(scores.get(t, 1), 0) - len(found[t]) / 2)
         return {topic: found[topic] for topic in order}
 
     def _by_rule(self, seen: TitleFeatures, tags: Iterable[str]) -> Iterator[tuple[str, str]]:
         in_title = [(rule.topic, rule.term) for rule in seen.title_rules if rule.kind]
         in_url = [(rule.topic, rule.term) for rule in seen.url_rules if rule.kind is Strength.OWN]
-        tagged = [
-            (topic, tag)
-            for tag in islice(tags, _MAX_TAGS)
-            for topic in self._vocabulary.tagged(tag[:100])
-        ]
+        tagged = [(topic, tag) for tag in tags for topic in self._vocabulary.tagged(tag[:100])]
         for lead, pairs in (("title has", in_title), ("link has", in_url), ("tagged", tagged)):
             for topic in dict(pairs):
                 yield topic, f"{lead} {_quoted(term for each, term in pairs if each == topic)}"

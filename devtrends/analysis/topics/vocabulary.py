@@ -50,9 +50,14 @@ class Vocabulary:
             for tag in table.get("tags", "").split(","):
                 self._add_tag(topic, lowered(tag))
             self._sites |= dict.fromkeys(table.get("sites", "").replace(",", " ").split(), topic)
+        self.barring: dict[str, list[str]] = {}  # the operator's terms that rule a topic out
         for topic, terms in own:
             for term in terms:
-                self._add(Rule(topic, Strength.OWN, term))
+                # As in a query, "--force" is a word.
+                if not re.match("-[^-]", term):
+                    self._add(Rule(topic, Strength.OWN, term))
+                elif words := lowered(term):
+                    self.barring.setdefault(topic, []).append(" ".join(words))
         for topic in self.topics:
             self._add_tag(topic, lowered(topic))
 
@@ -114,6 +119,11 @@ class Vocabulary:
                         found.append(rule)
                         hidden_until = end if rule.kind is Strength.TERM else hidden_until
         return found
+
+    def bars(self, topic: str, texts: Sequence[str]) -> bool:
+        terms = self.barring.get(topic, ())
+        spaced = (f" {' '.join(lowered(text))} " for text in texts if terms)
+        return any(f" {term}{s} " in text for text in spaced for term in terms for s in ("", "s"))
 
     def site_topic(self, host: str) -> str | None:
         while host and host not in self._sites:

@@ -11,7 +11,7 @@ from devtrends.analysis.topics import Classifier
 from devtrends.analysis.trends.rising import publisher
 from devtrends.analysis.trends.terms import spelled_terms
 from devtrends.pipeline.worker import Worker
-from devtrends.store import stories
+from devtrends.store import stories, topic_corrections
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.story_entries import (
     StoredEntry,
@@ -40,7 +40,8 @@ async def rebuild_stories(
     for batch, text_length in _batches(ids, await stories.text_sizes(conn, ids, lexemes.MAX_BYTES)):
         entries = await load_stories(conn, batch, text_length=text_length)
         indexed = await stories.indexed(conn, batch)
-        changes = await worker.run(_decide, classifier, entries, indexed)
+        corrections = await topic_corrections.of_stories(conn, batch)
+        changes = await worker.run(_decide, classifier, entries, indexed, corrections)
         await stories.save_stories(conn, changes.rows, [i for i in batch if i not in entries])
         await stories.drop_documents(conn, changes.dropped)
         await stories.redate_documents(conn, changes.redated)
@@ -72,12 +73,13 @@ def _decide(
     classifier: Classifier,
     groups: Mapping[int, Sequence[StoredEntry]],
     indexed: Mapping[int, Mapping[int, datetime]],
+    corrections: Mapping[int, Mapping[str, bool]],
 ) -> _Rebuilt:
     changes = _Rebuilt()
     kept = set()
     for story_id, entries in groups.items():
         public = public_entries(entries)
-        story = _story(story_id, entries, public, classifier)
+        story = _story(story_id, entries, public, classifier, corrections.get(story_id, {}))
         changes.rows.append(story)
         changes.terms.append(_terms(story, sum(len(entry.mentions) for entry in entries)))
         known = indexed.get(story_id, {})
@@ -100,6 +102,7 @@ def _story(
     entries: Sequence[StoredEntry],
     public: Sequence[StoredEntry],
     classifier: Classifier,
+    corrections: Mapping[str, bool],
 ) -> stories.StoryRow:
     # One row serves the operator and the public, so a private entry
     # describes the story only if there is no public one.
@@ -108,6 +111,8 @@ def _story(
     url = next((entry.url for entry in described if entry.url), None)
     tags = dict.fromkeys(tag for e in described for mention in e.mentions for tag in mention.tags)
     evidence = classifier.classify(title, url or "", main_text(described), tuple(tags))
+    added = {topic: ["added by hand"] for topic, is_added in corrections.items() if is_added}
+    evidence = added | {topic: why for topic, why in evidence.items() if topic not in corrections}
     mentions = sorted(
         (mention for entry in entries for mention in entry.mentions),
         key=lambda mention: mention.dated_at,

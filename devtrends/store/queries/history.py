@@ -1,0 +1,115 @@
+"""How many stories match each of some queries, period by period."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from itertools import islice, pairwise
+
+from devtrends.analysis.search.query import parse_query
+from devtrends.analysis.trends.periods import Collected, Period, Step, collection, edges
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Arguments, BadParameter, Filter, read_transaction
+from devtrends.store.queries.selection import Selection, select
+
+DEFAULT_SPAN = timedelta(days=180)
+MAX_QUERIES = 8
+MAX_PERIODS = 2_000
+_FIRST = datetime(1971, 1, 1, tzinfo=UTC)  # undated stories lie before it
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryPoint:
+    query: str
+    start: datetime
+    end: datetime  # exclusive
+    stories: int
+    total: int  # all that the reader is shown of the period
+    share: float
+    collection: Collected
+    is_unfinished: bool
+
+
+async def count_history(
+    conn: Connection, queries: Sequence[str], wanted: Filter, step: Step, now: datetime
+) -> list[HistoryPoint]:
+    """Query by query, oldest first. Of `wanted`, only the span, the audience and mutes count."""
+    queries = list(dict.fromkeys(queries))
+    if not 1 <= len(queries) <= MAX_QUERIES:
+        raise BadParameter("q", f"give 1 to {MAX_QUERIES} queries")
+    bounds = _bounds(wanted, step, now)
+    async with read_transaction(conn):
+        # With less, the bitmap of a common word turns lossy, and every text in it is read.
+        await conn.execute("SET LOCAL work_mem = '32MB'")
+        chosen = await select(conn, replace(wanted, search=None))
+        hidden, *counts = await _count(conn, chosen, queries, bounds)
+        periods = await _periods(conn, bounds, hidden)
+    collected = collection(periods, now)
+    return [
+        HistoryPoint(
+            query=query,
+            start=period.start,
+            end=period.end,
+            stories=count[at],
+            total=period.total,
+            share=round(count[at] / max(period.total, 1), 6),
+            collection=collected[at],
+            is_unfinished=period.end > now,
+        )
+        for query, count in zip(queries, counts, strict=True)
+        for at, period in enumerate(periods)
+    ]
+
+
+def _bounds(wanted: Filter, step: Step, now: datetime) -> list[datetime]:
+    until = min(wanted.until or now, now)
+    since = max(wanted.since or max(until, _FIRST) - DEFAULT_SPAN, _FIRST)
+    if since > until:
+        raise BadParameter("since", "is later than until, or than now")
+    bounds = list(islice(edges(since, until, step), MAX_PERIODS + 2))
+    if len(bounds) > MAX_PERIODS + 1:
+        raise BadParameter("since", f"spans over {MAX_PERIODS:,} {step}s; count by a longer period")
+    return bounds
+
+
+async def _count(
+    conn: Connection, chosen: Selection, queries: Sequence[str], bounds: Sequence[datetime]
+) -> list[Counter[int]]:
+    """By the period's position: the hidden stories, and then each query's others."""
+    bind = Arguments([bounds])
+    translator = chosen.translator(bind, bounds[0], bounds[-1])
+    lines = ["hidden"] + [
+        f"""({translator.stories(parse_query(query).condition)}) found
+            WHERE NOT EXISTS (SELECT FROM hidden WHERE id = found.id)"""
+        for query in queries
+    ]
+    counting = " UNION ALL ".join(
+        f"""SELECT {number}, width_bucket(dated_at, $1::timestamptz[]) - 1, count(*)
+            FROM {line} GROUP BY 2"""
+        for number, line in enumerate(lines)
+    )
+    hidden = chosen.hidden(bind, bounds[0], bounds[-1])
+    counts: list[Counter[int]] = [Counter() for _ in lines]
+    for number, at, count in await conn.fetch(f"WITH hidden AS ({hidden}) {counting}", *bind):
+        counts[number][at] = count
+    return counts
+
+
+async def _periods(
+    conn: Connection, bounds: Sequence[datetime], hidden: Counter[int]
+) -> list[Period]:
+    # A count for each period reads only the index of dates.
+    rows = await conn.fetch(
+        """SELECT (SELECT count(*) FROM stories WHERE dated_at >= start AND dated_at < stop),
+                  (SELECT count(*) FROM generate_series(start, stop - '1 day'::interval, '1 day') d
+                   WHERE (SELECT true FROM poll_counts
+                          WHERE day = d::date AND outcome IN ('ok', 'unchanged') LIMIT 1))
+           FROM unnest($1::timestamptz[], $2::timestamptz[]) AS period (start, stop)
+           ORDER BY start""",
+        bounds[:-1],
+        bounds[1:],
+    )
+    return [
+        Period(start, end, rows[at][0] - hidden[at], rows[at][1])
+        for at, (start, end) in enumerate(pairwise(bounds))
+    ]
