@@ -61,7 +61,7 @@ async def test_a_400_names_the_bad_parameter(site):
         "/api/top?limit=0": "limit",
         "/api/top?limit=501": "limit",
         "/api/top?since=soonish": "since",
-        "/api/top?topic=a&topic=b": "topic",
+        "/api/top?since=1d&since=2d": "since",
         "/api/top?source=nobody": "source",
         "/api/stories?cursor=entries.1": "cursor",
         "/api/stories/1?limit=1": "limit",
