@@ -276,3 +276,12 @@ def test_any_text_is_classified():
     for _ in range(500):
         title, url, text = ("".join(chance.choices(bits, k=chance.randrange(30))) for _ in range(3))
         assert set(classify(title, url, text, [title])) <= set(classifier.topics)
+
+
+def test_a_term_with_a_minus_bars_its_topic():
+    classifier = Classifier({"ai": ["-crypto", "-web 3"], "git": ["--force"]})
+    assert "ai" in classifier.classify("An LLM for cryptography")
+    assert "git" in classifier.classify("Never push with --force")
+    assert "ai" not in classifier.classify("My crypto wallet")
+    for story in ({"text": "Cryptos!"}, {"tags": ["Web-3"]}, {"url": "https://a.example/crypto"}):
+        assert "ai" not in classifier.classify("An LLM for wallets", **story)

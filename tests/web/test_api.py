@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -113,3 +114,16 @@ async def test_links_lose_their_credentials_but_texts_keep_their_examples(site, 
 async def test_trends_can_end_at_an_earlier_time(site, filled, clock):
     at = (clock.now() - timedelta(days=1)).date().isoformat()
     assert (await site.json("/api/trends", at=at))["items"] == []
+
+
+async def test_history_takes_several_queries_and_a_reload_applies_a_mute(news, site):
+    await news.post("Zig ships", hours=0)
+    await news.post("Odin ships", hours=0)
+    path = "/api/history?q=zig&q=ships&since=1d&by=month"
+    assert [point["stories"] for point in (await site.json(path))["items"]] == [1, 2]
+    site.configure(replace(site.config, mute={"noise": "odin"}))
+    assert [point["total"] for point in (await site.json(path))["items"]] == [1, 1]
+    for path in ("/", "/feed.atom", "/api/top"):
+        assert "Odin" not in await site.text(path)
+        assert "Odin" in await site.text(path, muted="true")
+    assert (await site.json("/api/search", q="how we"))["hints"][0].startswith("Nothing to search")

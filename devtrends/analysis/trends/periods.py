@@ -45,22 +45,26 @@ def edges(since: datetime, until: datetime, step: Step) -> Iterator[datetime]:
 def collection(periods: Sequence[Period], now: datetime) -> list[Collected]:
     """Each is judged by its stories a day, so that an unfinished period is not a thin one."""
     days = [(min(period.end, now) - period.start) / DAY for period in periods]
-    usual = _usual([p.total / max(d, 1) for p, d in zip(periods, days, strict=True)])
+    rates = sorted(p.total / max(d, 1) for p, d in zip(periods, days, strict=True))
+    # One flood, such as a new source's undated archive, does not make polled periods thin.
+    least_polled, least_unpolled = (
+        _LITTLE_WHILE_POLLING * _usual(rates[:-1]),
+        _LITTLE * _usual(rates),
+    )
 
     def judge(period: Period, days: float) -> Collected:
-        least = _LITTLE_WHILE_POLLING if period.days_polled >= days else _LITTLE
+        least = least_polled if period.days_polled >= days else least_unpolled
         if not period.total:
             return Collected.NONE
-        return Collected.LITTLE if period.total < least * usual * days else Collected.FULL
+        return Collected.LITTLE if period.total < least * days else Collected.FULL
 
     return list(map(judge, periods, days))
 
 
 def _usual(rates: Sequence[float]) -> float:
-    """The rate that the median story was collected at.
+    """Of rising rates, the one that the median story was collected at.
 
     A plain median would take the long, thin backlog of a young archive for normal.
     """
-    ordered = sorted(rates)
-    half = sum(ordered) / 2
-    return next((r for r, run in zip(ordered, accumulate(ordered), strict=True) if run >= half), 0)
+    half = sum(rates) / 2
+    return next((r for r, run in zip(rates, accumulate(rates), strict=True) if run >= half), 0)

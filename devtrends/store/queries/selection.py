@@ -89,7 +89,9 @@ async def hidden_ids(
 
 async def hints(conn: Connection, wanted: Filter) -> list[str]:
     """What in a filter was probably not meant, such as an unknown topic."""
-    sources = await source_ids(conn, public=wanted.public)
+    sources = set(await source_ids(conn, public=wanted.public))
+    if not wanted.public:  # a group is known before its sources have been polled
+        sources.update(*wanted.rules.groups.values())
     found = [wanted.rules.unknown(Named("topic", topic), sources) for topic in wanted.topics]
     if wanted.search is not None:
         found += wanted.rules.faults(parse_query(wanted.search), sources)
