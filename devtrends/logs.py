@@ -1,10 +1,15 @@
 """One JSON object a line on standard error: ours, our libraries' and tracebacks alike."""
 
 import logging
+import os
+import queue
+import select
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import structlog
@@ -13,6 +18,12 @@ from structlog.typing import EventDict, WrappedLogger
 from devtrends.output import timestamp, to_json
 
 log = structlog.get_logger()
+
+_BACKLOG_BYTES = 1_000_000
+_EXIT_PATIENCE = 2  # seconds, for the last lines
+_REPEATS, _REPEAT_SECONDS = 10, 60
+# Each of these says something new, and the schedule or the operator sets its pace.
+_NEVER_REPEATS = frozenset(("polled", "alarm", "reload_failed", "restart_needed"))
 
 
 def configure(*, hide: Callable[[str], str], console: bool = False, level: str = "info") -> None:
@@ -32,12 +43,13 @@ def configure(*, hide: Callable[[str], str], console: bool = False, level: str =
     structlog.configure(
         processors=[
             structlog.processors.add_log_level,
+            _Repeats(),
             structlog.processors.format_exc_info,
             prepare,
             _as_console if console else _as_json,
         ],
         wrapper_class=structlog.make_filtering_bound_logger(threshold),
-        logger_factory=_Stderr,
+        logger_factory=lambda *_: _stderr,
     )
     logging.basicConfig(handlers=[_Forward()], level=max(threshold, logging.WARNING), force=True)
     logging.captureWarnings(True)
@@ -51,14 +63,103 @@ def _log_stray(stray: "sys.UnraisableHookArgs | threading.ExceptHookArgs") -> No
     log.error("library", logger="python", message="nothing caught this", exc_info=stray.exc_value)
 
 
+@contextmanager
+def never_blocking() -> Iterator[None]:
+    """Meanwhile a thread writes the lines, so that a reader who stops reading stops nothing."""
+    try:
+        descriptor = sys.stderr.fileno()
+    except (AttributeError, OSError):  # not a file, so it cannot block
+        yield
+        return
+    _stderr.backlog = backlog = _Backlog(descriptor)
+    try:
+        yield
+    finally:
+        backlog.close()
+        _stderr.backlog = None
+
+
+class _Backlog:
+    """Lines on their way out. When too many wait, new ones are dropped and counted."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._lock = threading.RLock()  # a finalizer may log while it is held
+        self._size = self._dropped = 0
+        self._thread = threading.Thread(target=self._drain, name="log", daemon=True)
+        self._thread.start()
+
+    def add(self, line: bytes) -> None:
+        with self._lock:
+            if self._size > _BACKLOG_BYTES:
+                self._dropped += 1
+            else:
+                self._size += len(line)
+                self._lines.put(line)
+
+    def close(self) -> None:
+        self._lines.put(b"")
+        self._thread.join(_EXIT_PATIENCE)
+
+    def _drain(self) -> None:
+        while line := self._lines.get():
+            self._write(line)
+            with self._lock:
+                self._size -= len(line)
+                dropped = 0 if self._size else self._dropped
+                self._dropped -= dropped
+            if dropped:
+                log.error("log_lines_dropped", count=dropped)
+
+    def _write(self, line: bytes) -> None:
+        # Not through sys.stderr, whose lock Python needs in order to exit.
+        with suppress(OSError):
+            while line:
+                try:
+                    line = line[os.write(self._descriptor, line) :]
+                except BlockingIOError:
+                    select.select([], [self._descriptor], [])
+
+
 class _Stderr:
+    backlog: _Backlog | None = None
+
     def msg(self, line: str) -> None:
+        if backlog := self.backlog:
+            backlog.add(line.encode() + b"\n")
+            return
         # A log on a full disk, or one that nobody reads any more, must not stop the work.
         with suppress(OSError):
             sys.stderr.write(line + "\n")
             sys.stderr.flush()
 
     debug = info = warning = error = critical = exception = msg
+
+
+_stderr = _Stderr()
+
+
+class _Repeats:
+    """Lets a few warnings of one kind through in a minute. The next says how many were not."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+        self._seen: Counter[object] = Counter()
+        self._suppressed: Counter[object] = Counter()
+
+    def __call__(self, _: WrappedLogger, method: str, event: EventDict) -> EventDict:
+        if event["level"] in ("debug", "info") or event["event"] in _NEVER_REPEATS:
+            return event
+        if (now := time.monotonic()) - self._since > _REPEAT_SECONDS:
+            self._since, self._seen = now, Counter()
+        kind = event["event"], event.get("source"), event.get("logger")
+        self._seen[kind] += 1
+        if self._seen[kind] > _REPEATS:
+            self._suppressed[kind] += 1
+            raise structlog.DropEvent
+        event["suppressed"] = self._suppressed.pop(kind, None)
+        return event
 
 
 class _Forward(logging.Handler):

@@ -15,7 +15,8 @@ def timestamp(moment: datetime) -> str:
 
 def to_json(value: Json) -> bytes:
     """One line of JSON. DEL and the C1 codes are escaped too, since terminals act on them."""
-    encoded = orjson.dumps(value, default=_plain, option=orjson.OPT_PASSTHROUGH_DATETIME)
+    options = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS
+    encoded = orjson.dumps(value, default=_plain, option=options)
     return _UNSAFE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded)
 
 

@@ -1,11 +1,12 @@
 """What the running daemon knows about itself, for the watchdog, /healthz and /metrics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
 from devtrends.clock import Clock
+from devtrends.model import Outcome
 
 _STUCK_SECONDS = 240
 _SECONDS = (0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30, 120)
@@ -28,6 +29,7 @@ class Vitals:
         self.mentions = Counter(
             "devtrends_mentions", "Mentions written.", ["change"], registry=registry
         )
+        self.open_alarms = Gauge("devtrends_open_alarms", "Alarms now open.", registry=registry)
         self.queue_depth = Gauge(
             "devtrends_queue_depth", "Payloads waiting to be read.", registry=registry
         )
@@ -50,6 +52,16 @@ class Vitals:
             buckets=_SECONDS,
             registry=registry,
         )
+
+    def start_at_zero(self, source_types: Iterable[str]) -> None:
+        """A counter that first appears at 1 shows no increase."""
+        for source_type in source_types:
+            for outcome in Outcome:
+                self.polls.labels(source_type, outcome)
+        for status in ("complete", "failed", "skipped", "deferred"):
+            self.pages.labels(status)
+        for change in ("new", "edited"):
+            self.mentions.labels(change)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:

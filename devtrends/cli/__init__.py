@@ -127,7 +127,9 @@ def devtrends() -> None:
 def main() -> None:
     if threading.current_thread() is threading.main_thread():
         # Unwind as for Ctrl-C, so that a private cluster is stopped. `run` sets its own handlers.
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         try:
             devtrends(prog_name="devtrends")

@@ -20,7 +20,7 @@ from devtrends.pipeline.runtime import RunTotals
 
 log = structlog.get_logger()
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 @click.command(
@@ -61,29 +61,34 @@ def run(
         console=shows_progress or log_format == "console",
         level=log_level or ("error" if shows_progress else "info"),
     )
-    _share_one_heap()
+    _tune_malloc()
     started = time.monotonic()
-    try:
-        asyncio.run(_run(daemon, once=once, force=force, shows_progress=shows_progress))
-    except DevtrendsError as error:
-        log.error("fatal", error=str(error))
-        sys.exit(2 if isinstance(error, ConfigError) else 1)
-    except Exception:
-        log.critical("crashed", exc_info=True)
-        sys.exit(1)
+    with logs.never_blocking():
+        try:
+            asyncio.run(_run(daemon, once=once, force=force, shows_progress=shows_progress))
+        except DevtrendsError as error:
+            log.error("fatal", error=str(error))
+            sys.exit(2 if isinstance(error, ConfigError) else 1)
+        except Exception:
+            log.critical("crashed", exc_info=True)
+            sys.exit(1)
+    seconds = round(time.monotonic() - started, 3)
     tally = daemon.tally
     if once and as_json:
-        print_json([vars(tally) | {"seconds": round(time.monotonic() - started, 3)}])
+        print_json([vars(tally) | {"seconds": seconds}])
     elif once:
-        say(_summary(tally, time.monotonic() - started))
+        say(_summary(tally, seconds))
 
 
-def _share_one_heap() -> None:
-    """glibc would give each thread its own, which under the GIL gains nothing and costs 8 MB."""
+def _tune_malloc() -> None:
     with suppress(ImportError, OSError, AttributeError):
         import ctypes
 
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        mallopt = ctypes.CDLL(None).mallopt
+        # glibc would give each thread a heap, which under the GIL gains nothing and costs 8 MB.
+        mallopt(_M_ARENA_MAX, 1)
+        # After one large reply it would raise this, and never give later ones' memory back.
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 async def _run(daemon: Daemon, *, once: bool, force: bool, shows_progress: bool) -> None:

@@ -155,6 +155,7 @@ class Pipeline:
                 runtime.roster = await read_roster(conn, config)
             else:
                 runtime.roster = await sync_roster(conn, config, runtime.secrets)
+        runtime.vitals.start_at_zero({each.source.type for each in runtime.roster.values()})
         for name in config.budgets:
             gauge = runtime.vitals.budget_tokens.labels(name)
             gauge.set_function(partial(self._guard.available, name))
@@ -175,6 +176,8 @@ class Pipeline:
             if self._round is not None:
                 self._round.update(started)
             await self._save()
+            async with runtime.db.connect() as conn:
+                runtime.vitals.open_alarms.set(len(await alarms.list_alarms(conn)))
         runtime.vitals.expect_tick(runtime.config.schedule.tick.total_seconds())
         runtime.signals.ticked.send()
 

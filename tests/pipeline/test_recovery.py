@@ -4,11 +4,12 @@ import asyncio
 
 import pytest
 
+from devtrends.model import Failure, Outcome
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.ingest import batch, intake
 from devtrends.pipeline.stories import settle
 from devtrends.store import set_aside
-from devtrends.store.postgres.database import DaemonRunning, DatabaseAway
+from devtrends.store.postgres.database import DaemonRunning, DatabaseAway, Lock
 from tests.samples import page, post, rss
 from tests.simweb import faults
 
@@ -77,6 +78,42 @@ async def test_a_payload_that_cannot_be_stored_spoils_no_other_in_its_batch(rig,
     assert [health[name]["outcome"] for name in "abc"] == ["ok", "failed", "ok"]
     assert (await rig.replay()).new_mentions == 1
     forgive(rig.logs, "payload_crashed")
+
+
+async def test_a_reply_that_the_database_refuses_fails_only_its_own_poll(rig, web):
+    await rig.sql("ALTER TABLE fetches ADD CONSTRAINT picky CHECK (url NOT LIKE '%/b')")
+    try:
+        rig.configure({name: web.serve(f"/{name}", rss(post(name))) for name in "abc"})
+        health = await rig.poll()
+    finally:
+        await rig.sql("ALTER TABLE fetches DROP CONSTRAINT picky")
+    assert [health[name]["outcome"] for name in "abc"] == ["ok", "failed", "ok"]
+    assert (await rig.poll())["b"]["outcome"] == "ok"
+    forgive(rig.logs, "payload_crashed")
+
+
+async def test_only_changed_items_are_cleaned_and_never_under_the_write_lock(rig, web, monkeypatch):
+    loop, clean, seen = asyncio.get_running_loop(), batch.storable_mention, []
+    locks = f"""SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+                WHERE objid = {Lock.WRITE} AND datname = current_database()"""
+
+    def spy(mention):
+        seen.append(
+            (mention.key, asyncio.run_coroutine_threadsafe(rig.value(locks), loop).result())
+        )
+        if mention.key == "id-3":
+            raise Failure(Outcome.FAILED, "too costly")
+        return clean(mention)
+
+    monkeypatch.setattr(batch, "storable_mention", spy)
+    replies = rss(post(1)), rss(post(1), post(2), post(3))
+    rig.configure({"a": web.serve("/feed", *replies)}, schedule={"interval": "0s"})
+    async with open_pipeline(rig.runtime()) as pipeline:
+        for _ in replies:
+            await pipeline.scheduler.dispatch(())  # no tick, so no other stage takes the lock
+            await pipeline.idle()
+    assert sorted(seen) == [("id-1", 0), ("id-2", 0), ("id-3", 0)]
+    assert (await rig.status())["a"]["error"] == "1 of 3 items rejected; items[2]: too costly"
 
 
 def break_dedup(monkeypatch, error):

@@ -76,3 +76,38 @@ async def test_a_clock_that_jumps_ahead_prunes_nothing(rig, web):
         await pipeline.once()
     assert len(await rig.entries()) == await rig.value("SELECT count(*) FROM payloads") == 2
     assert len(web.log) == 3  # and setting it back leaves no source waiting for a year
+
+
+async def test_drift_is_bounded_for_each_source_and_expires_with_it(rig, web, monkeypatch):
+    monkeypatch.setattr("devtrends.pipeline.chores._LEAST_SPARED", 1)
+    rng = random.Random(1)
+    pages = (f"<html><p>{rng.randbytes(10_000).hex()}</p></html>" for _ in range(6))
+    other = {"b": web.serve("/b", "<html>Redesigned</html>", rss())}
+    rig.configure({"a": web.serve("/a", *pages)} | other, retention={"max_size": "2500 kB"})
+    for _ in range(7):
+        await rig.poll(days=200)
+    drifted = "SELECT count(*) FROM fetches WHERE outcome = 'drift' GROUP BY source_id ORDER BY 1"
+    assert await rig.sql(drifted) == [(1,), (2,)]
+    rig.configure(other)
+    await rig.poll(days=200)
+    assert await rig.sql(drifted) == [(1,)]
+
+
+async def test_a_reply_that_is_good_despite_a_reject_expires(rig, web):
+    replies = ({"posts": [*posts([n, n + 1])["posts"], {}]} for n in (1, 3))
+    rig.configure({"api": api(web.serve("/api", *replies))})
+    assert (await rig.poll())["api"]["outcome"] == "ok"
+    await rig.poll()
+    await rig.poll(days=200)
+    assert await rig.sql("SELECT id FROM fetches WHERE id = 1") == []
+
+
+async def test_the_cap_does_not_wait_for_the_hour_when_much_arrives(rig, web, monkeypatch):
+    monkeypatch.setattr("devtrends.pipeline.chores._LEAST_SPARED", 1)
+    rng = random.Random(1)
+    url = web.serve("/api", *(posts([n], noise=rng.randbytes(10_000).hex()) for n in range(8)))
+    rig.configure({"api": api(url)}, retention={"max_size": "25 kB"}, schedule={"interval": "0s"})
+    async with open_pipeline(rig.runtime()) as pipeline:
+        for _ in range(8):
+            await pipeline.once()
+    assert await rig.value("SELECT count(*) FROM payloads") <= 3

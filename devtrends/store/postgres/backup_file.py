@@ -5,11 +5,12 @@ its length in four bytes, and ends with a length of zero. The first stream is th
 JSON; then comes one for each of its tables, in PostgreSQL's binary COPY format.
 """
 
+import fcntl
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +25,7 @@ else:
 
 _MAGIC = b"devtrends backup 1\n"
 _CHUNK = 1 << 20
+_PARTIAL = ".devtrends-backup-"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,9 +97,12 @@ def create(path: Path, manifest: Manifest) -> Iterator[BackupWriter]:
         path = Path(os.path.realpath(path))
         if path.exists() and not path.is_file():
             raise DevtrendsError(f"{path} is not a file; give a name such as devtrends.backup")
-        descriptor, partial = tempfile.mkstemp(prefix=".devtrends-backup-", dir=path.parent)
+        _remove_abandoned(path.parent)
+        descriptor, partial = tempfile.mkstemp(prefix=_PARTIAL, dir=path.parent)
     try:
         with _writing(path), os.fdopen(descriptor, "wb") as raw:
+            with suppress(OSError):  # some file systems have no locks
+                fcntl.flock(raw, fcntl.LOCK_EX)
             with zstd.ZstdFile(
                 raw, "w", options={zstd.CompressionParameter.checksum_flag: 1}
             ) as file:
@@ -111,6 +116,16 @@ def create(path: Path, manifest: Manifest) -> Iterator[BackupWriter]:
             Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)
+
+
+def _remove_abandoned(folder: Path) -> None:
+    """The partial files of backups that were killed. A running one holds a lock on its file."""
+    for partial in folder.glob(f"{_PARTIAL}*"):
+        with suppress(OSError):
+            if partial.is_file():
+                with partial.open("r+b") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    partial.unlink()
 
 
 @contextmanager

@@ -181,13 +181,22 @@ class Cluster:
         return [line.strip() for line in text.splitlines()]
 
     def _postmaster(self) -> int | None:
-        """The id in the server's pid file, unless it is now some other program's."""
+        """The id in the server's pid file, unless some other process now has it."""
         with suppress(IndexError, ValueError, OSError):
             pid = int(self._pid_file()[0])
             command = Path(f"/proc/{pid}/cmdline").read_bytes() if _HAS_PROC else b"postgres\0"
             if pid > 1 and command.partition(b"\0")[0].rpartition(b"/")[2] == b"postgres":
-                return pid
+                return pid if not _HAS_PROC or self._is_working_folder_of(pid) else None
         return None
+
+    def _is_working_folder_of(self, pid: int) -> bool:
+        """A server works in its data folder."""
+        folder = f"/proc/{pid}/cwd"
+        with suppress(PermissionError):
+            return self._data.samefile(folder)
+        # In a container even root may not look, but the server's own user may.
+        test = ("test", folder, "-ef", f"/proc/self/fd/{self._users}")
+        return Account.owning(self._data).spawn(*test, pass_fds=[self._users]).wait() == 0
 
 
 async def _create(data: Path) -> None:

@@ -29,7 +29,16 @@ _AWAY = (
     asyncpg.InsufficientResourcesError,  # a full disk, too many connections
     asyncpg.PostgresSystemError,
     asyncpg.ReadOnlySQLTransactionError,
-    asyncpg.DeadlockDetectedError,
+    asyncpg.TransactionRollbackError,  # a deadlock
+    asyncpg.LockNotAvailableError,
+)
+# Only the operator can mend these. Any other refusal to connect may pass.
+_MISCONFIGURED = (
+    asyncpg.InvalidAuthorizationSpecificationError,
+    asyncpg.InvalidCatalogNameError,
+    asyncpg.SyntaxOrAccessError,  # no right to connect, or an unknown setting
+    asyncpg.DataError,  # a setting's value
+    asyncpg.CantChangeRuntimeParamError,
 )
 _LOST = "the database is unavailable: the connection was lost"
 _CONNECT_SECONDS = 10
@@ -267,15 +276,15 @@ async def _connecting() -> AsyncIterator[None]:
     except (OSError, *_AWAY) as error:
         reason = str(error) or "it did not answer"
         raise DatabaseAway(f"cannot connect to the database: {reason}") from error
+    except _MISCONFIGURED as error:
+        raise DevtrendsError(f"the database refused the connection: {error}") from error
     except ValueError as error:
         # Its message may quote the password.
         raise ConfigError(
             'database.dsn is not valid; write it as "postgresql://user:password@host/name"'
         ) from error
-    except (asyncpg.InterfaceError, asyncpg.InternalClientError) as error:
+    except (asyncpg.InterfaceError, asyncpg.InternalClientError, asyncpg.PostgresError) as error:
         raise DatabaseAway(f"cannot connect to the database: {error}") from error
-    except asyncpg.PostgresError as error:
-        raise DevtrendsError(f"the database refused the connection: {error}") from error
 
 
 @asynccontextmanager

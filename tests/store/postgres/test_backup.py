@@ -125,6 +125,13 @@ async def test_a_failed_backup_keeps_the_one_before(db, saved, monkeypatch, mish
     assert list(saved.parent.iterdir()) == [saved]
 
 
+async def test_a_killed_backups_file_is_removed_but_not_a_running_ones(db, saved):
+    saved.with_name(".devtrends-backup-killed").write_bytes(b"half")
+    with backup_file.create(saved.with_name("running"), check_backup(saved)):
+        await write_backup(db, saved, START)
+    assert sorted(path.name for path in saved.parent.iterdir()) == ["running", "saved"]
+
+
 async def test_a_later_release_restores_it_and_an_earlier_one_declines(saved, other, monkeypatch):
     later = migrate.SCHEMA_VERSION + 1
     step = saved.with_name("later.sql")

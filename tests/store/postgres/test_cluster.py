@@ -122,6 +122,15 @@ async def test_a_stale_pid_that_another_program_now_has_is_left_alone(directory)
         assert bystander.poll() is None
 
 
+async def test_a_stale_pid_that_another_server_now_has_is_left_alone(directory):
+    async with private_cluster(directory.with_name("other")) as other:
+        stale = (directory.with_name("other") / "postgres" / "postmaster.pid").read_text()
+        (directory / "postgres" / "postmaster.pid").write_text(stale)
+        async with private_cluster(directory) as cluster:
+            assert await ask(cluster, "SELECT 1") == 1
+        assert await ask(other, "SELECT 1") == 1
+
+
 async def test_being_cancelled_while_starting_leaves_no_server(directory):
     async def use():
         async with private_cluster(directory):

@@ -1,6 +1,10 @@
 import asyncio
 
+import asyncpg
 import pytest
+
+from devtrends.model import DevtrendsError
+from devtrends.store.postgres.database import DatabaseAway
 
 
 @pytest.mark.parametrize("turns", range(8))
@@ -17,3 +21,26 @@ async def test_a_lock_lost_while_it_is_being_left_does_not_outlast_it(db, monkey
         await asyncio.sleep(0)
     async with db.connect() as conn:
         assert await conn.fetchval("SELECT 1") == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "may_pass"),
+    [
+        (asyncpg.InternalServerError("could not write init file"), True),
+        (asyncpg.ObjectNotInPrerequisiteStateError("not currently accepting connections"), True),
+        (asyncpg.InvalidPasswordError("password authentication failed"), False),
+        (asyncpg.InvalidCatalogNameError("no such database"), False),
+        (asyncpg.InsufficientPrivilegeError("permission denied for database"), False),
+    ],
+)
+async def test_only_a_refusal_that_the_operator_must_mend_is_fatal(
+    db, monkeypatch, error, may_pass
+):
+    async def refuse(*_, **__):
+        raise error
+
+    monkeypatch.setattr(asyncpg, "connect", refuse)
+    with pytest.raises(DevtrendsError, match=error.args[0]) as caught:
+        async with db.daemon_lock():
+            pass
+    assert isinstance(caught.value, DatabaseAway) == may_pass
