@@ -191,11 +191,13 @@ class Pipeline:
     async def _settle(self) -> None:
         """Each step runs only when those before it have nothing to do."""
         runtime = self._runtime
-        while not runtime.brakes.is_stopping:
+        while True:
             if not await settle_batch(runtime):
                 await self._poison.review_set_aside()
                 if not await rederive.queue_batch(runtime):
                     return
+            if runtime.brakes.is_stopping:
+                return
 
     async def _gate(self) -> None:
         """Every request passes here just before it is sent."""
