@@ -26,6 +26,7 @@ from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.postgres.migrate import migrate
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.whole_story import whole_story
 
 VOCABULARY = 200_000
 SOURCES = 120
@@ -226,7 +227,7 @@ def cases(conn: Connection, now: datetime, runs: int) -> dict[str, list]:
         "search, absent word": lambda: search(f"absent{pick.randrange(1000)}"),
         "feed, topic and 2 sources": lambda: feed(topic=pick.choice(topics), min_sources=2),
         "feed, common word": lambda: feed(search=common()),
-        "show": lambda: partial(listing.story, conn, pick.randint(1, 1000), now),
+        "show": lambda: partial(whole_story, conn, pick.randint(1, 1000), now),
     }
     return {name: [make() for _ in range(runs)] for name, make in makers.items()}
 

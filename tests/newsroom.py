@@ -62,6 +62,16 @@ class Newsroom:
         )
         await self.classify(story)
 
+    async def event(self, *story_ids):
+        """Group these stories, each for being like the next."""
+        event = await self.conn.fetchval("INSERT INTO events DEFAULT VALUES RETURNING id")
+        others = [*story_ids[1:], story_ids[0]]
+        await self.conn.executemany(
+            "INSERT INTO story_events VALUES ($1, $2, $3, $4)",
+            [(s, event, o, f"like {o}") for s, o in zip(story_ids, others, strict=True)],
+        )
+        return event
+
     async def classify(self, *story_ids, classifier=CLASSIFIER):
         await rebuild_stories(self.conn, self.worker, classifier, story_ids)
 

@@ -1,82 +1,169 @@
-"""The score of a story: who carried it, how it did there, and how long ago."""
+"""The score of a story or event: who carried it, how it did there, and how long ago."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-AGE_UNIT = timedelta(hours=24)
-GRAVITY = 1.5  # a mention keeps 35% of its weight after one AGE_UNIT, and 4% after seven
-CROWDING = 0.75  # the factor for each better story from the same single site
+HALF_AGE = timedelta(hours=36)  # the age at which a vote counts half
 DAMPING = 0.25  # it takes 16 times the usual engagement to be worth a second source
-MIN_WEIGHT, MAX_WEIGHT = 0.5, 5.0
-SMOOTHING = 3  # three votes where one is usual is not a sensation
+MAX_WEIGHT = 2.5
+SMOOTHING = 3  # three points where one is usual is not a sensation
+NO_POINTS = 0.02  # the weight of a post that nobody voted for; in a best-of list it has none
+UNCONFIRMED = 0.25  # the factor for a post that has no points to count and is the only such one
+COMMENT = 0.3  # in points, for the order within a community
+# A story comes back when it is mentioned after this long a silence, and is at least this old.
+RETURN_GAP, RETURN_AGE = timedelta(days=3), timedelta(days=14)
 
 
 class VotingMention(NamedTuple):
-    """One mention, as ranking sees it."""
-
     story: int
+    event: int | None  # None ranks the story by itself
     source: str
     site: str
-    engagement: int | None  # score plus comments; None where the source counts neither
+    points: int | None  # None where the source counts none
+    engagement: float | None
     dated_at: datetime
 
 
-class Vote(NamedTuple):
-    """What one site adds to a story: its strongest mention."""
+@dataclass(slots=True)
+class Vote:
+    """What one source adds to a story or event."""
 
-    value: float  # weight times freshness
+    mention: VotingMention  # its strongest
+    engagement: float | None  # in an event, of all the stories that this source carried
+    usual: float | None
     weight: float
     freshness: float
-    usual: float | None
-    mention: VotingMention
+    crowding: float = 1
+
+    @property
+    def value(self) -> float:
+        return self.weight * self.freshness
 
 
 @dataclass(frozen=True, slots=True)
 class Ranked:
-    story: int
-    score: float  # the votes' sum times crowding
-    crowding: float
-    votes: list[Vote]
+    stories: list[int]  # the best first
+    score: float  # the votes' values, each times its crowding
+    votes: list[Vote]  # one a site
 
 
-def rank(
-    mentions: Iterable[VotingMention], usual: Mapping[str, float], now: datetime
-) -> list[Ranked]:
-    """Best first. `usual` is each source's median engagement.
+@dataclass(frozen=True)
+class Scale:
+    """What a mention is measured against."""
 
-    Of equal stories the first stored wins: a feed without dates still lists its newest first.
-    """
-    votes: defaultdict[int, dict[str, Vote]] = defaultdict(dict)
+    usual: Mapping[str, float]  # each source's median engagement
+    now: datetime | None  # None ranks without decay
+    weights: Mapping[str, float] = field(default_factory=dict)  # the operator's, by source
+
+    def vote(self, mention: VotingMention, engagement: float | None) -> Vote:
+        usual = self.usual.get(mention.source)
+        weight = min(_ratio(engagement, usual) ** DAMPING, MAX_WEIGHT)
+        if mention.points is not None and mention.points <= 0:
+            weight = NO_POINTS if self.now else 0
+        fresh = freshness(mention.dated_at, self.now) if self.now else 1
+        return Vote(mention, engagement, usual, weight * self.weights.get(mention.source, 1), fresh)
+
+
+def rank(mentions: Iterable[VotingMention], scale: Scale) -> list[Ranked]:
+    """Best first. Of equals the newer wins, then the first stored, as an undated feed lists."""
+    groups: defaultdict[int, list[Vote]] = defaultdict(list)
     for mention in mentions:
-        vote = _vote(mention, usual.get(mention.source), now)
-        sites = votes[mention.story]
-        if mention.site not in sites or vote.value > sites[mention.site].value:
-            sites[mention.site] = vote
-
-    totals = [(sum(v.value for v in sites.values()), story) for story, sites in votes.items()]
-    ahead: Counter[frozenset[str]] = Counter()
-    ranked = []
-    for total, story in sorted(totals, key=lambda pair: (-pair[0], pair[1])):
-        # Two busy sites that echo each other crowd too, but half as fast as one.
-        carriers = frozenset(votes[story])
-        crowding = CROWDING ** (ahead[carriers] / len(carriers))
-        ahead[carriers] += 1
-        ranked.append(Ranked(story, total * crowding, crowding, list(votes[story].values())))
-    return sorted(ranked, key=lambda r: (-r.score, r.story))
+        key = mention.story if mention.event is None else -mention.event
+        groups[key].append(scale.vote(mention, mention.engagement))
+    rivals = [(_best_first(votes), _pooled(votes, scale)) for votes in groups.values()]
+    rivals.sort(key=lambda rival: rival[0])
+    rivals.sort(key=lambda rival: (_total(rival[1]), rival[1][0].mention.dated_at), reverse=True)
+    _crowd([votes for _, votes in rivals])
+    ranked = [Ranked(stories, _total(votes), _by_site(votes)) for stories, votes in rivals]
+    return sorted(ranked, key=lambda r: -r.score)
 
 
 def freshness(dated_at: datetime, now: datetime) -> float:
     """From 1 down towards 0. A date ahead of `now` counts as that far behind it."""
-    return float((1 + abs(now - dated_at) / AGE_UNIT) ** -GRAVITY)
+    return 1 / (1 + (abs(now - dated_at) / HALF_AGE) ** 3)
 
 
-def _vote(mention: VotingMention, usual: float | None, now: datetime) -> Vote:
-    weight = 1.0  # a blog has no votes to count, so each of its posts is a usual one
-    if mention.engagement is not None and usual is not None:
-        ratio = (max(mention.engagement, 0) + SMOOTHING) / (max(usual, 0) + SMOOTHING)
-        weight = min(max(ratio**DAMPING, MIN_WEIGHT), MAX_WEIGHT)
-    fresh = freshness(mention.dated_at, now)
-    return Vote(weight * fresh, weight, fresh, usual, mention)
+def latest_run(dates: Sequence[datetime]) -> int:
+    """Among a story's mentions in order of time, the index at which it last came back, or 0."""
+    gaps = (n for n in range(1, len(dates)) if dates[n] - dates[n - 1] >= RETURN_GAP)
+    return max((n for n in gaps if dates[n] - dates[0] >= RETURN_AGE), default=0)
+
+
+def _ratio(engagement: float | None, usual: float | None) -> float:
+    if engagement is None or usual is None:
+        return 1  # a blog has no points to count, so each of its posts is a usual one
+    return (max(engagement, 0) + SMOOTHING) / (max(usual, 0) + SMOOTHING)
+
+
+def _by_site(votes: list[Vote]) -> list[Vote]:
+    """The strongest of each site: two lists of one service are not independent."""
+    if len(votes) == 1:
+        return votes
+    weakest_first = sorted(votes, key=lambda vote: vote.value * vote.crowding)
+    return list({vote.mention.site: vote for vote in weakest_first}.values())
+
+
+def _total(votes: list[Vote]) -> float:
+    return sum(vote.value * vote.crowding for vote in _by_site(votes))
+
+
+def _best_first(votes: list[Vote]) -> list[int]:
+    by_story = defaultdict(list)
+    for vote in votes:
+        by_story[vote.mention.story].append(vote)
+    if len(by_story) == 1:
+        return list(by_story)
+    return sorted(by_story, key=lambda story: (-_total(by_story[story]), story))
+
+
+def _pooled(votes: list[Vote], scale: Scale) -> list[Vote]:
+    """One a source: its strongest, with the engagement of its other stories added."""
+    if len(votes) == 1:
+        return votes
+    by_source: defaultdict[str, dict[int, Vote]] = defaultdict(dict)
+    for vote in sorted(votes, key=lambda vote: -vote.value):
+        by_source[vote.mention.source].setdefault(vote.mention.story, vote)
+    pooled = []
+    for best, *others in (stories.values() for stories in by_source.values()):
+        # Older engagement has faded, and a late follow-up does not renew it.
+        more = sum(max(v.engagement or 0, 0) * min(v.freshness / best.freshness, 1) for v in others)
+        pooled.append(scale.vote(best.mention, (best.engagement or 0) + more) if more else best)
+    return pooled
+
+
+def _crowd(rivals: list[list[Vote]]) -> None:
+    """Weaken each vote by its place among its source's, so that every community has its turn.
+
+    `rivals` come strongest first. The sources without points also share one order of places, or
+    sixty blogs would take sixty first places.
+    """
+    ahead: Counter[str] = Counter()
+    for vote in sorted((vote for votes in rivals for vote in votes), key=_heat, reverse=True):
+        vote.crowding = _place(ahead[vote.mention.source])
+        ahead[vote.mention.source] += 1
+    unscored = []
+    for votes in rivals:
+        if own := [vote for vote in votes if vote.mention.points is None]:
+            if len(_by_site(own)) == 1:
+                for vote in own:
+                    vote.crowding *= UNCONFIRMED
+            unscored.append(((_total(own), _total(votes)), own))
+    for place, (_, own) in enumerate(sorted(unscored, key=lambda pair: pair[0], reverse=True)):
+        for vote in own:
+            vote.crowding *= _place(place)
+
+
+def _heat(vote: Vote) -> float:
+    """A vote's claim to a place: mostly its points, undamped, and 0 where there are none."""
+    points, engagement = vote.mention.points, vote.mention.engagement
+    if not points or points < 0 or not engagement or not vote.engagement:
+        return 0
+    size = points + min(engagement - points, points) * COMMENT
+    return size * vote.engagement / engagement * vote.freshness**2
+
+
+def _place(ahead: int) -> float:
+    return 1 / (1 + ahead / 3) ** 2

@@ -21,7 +21,7 @@ from devtrends.store.queries.values import EntryWithText, ListedEntry
 from devtrends.wording import ago
 
 PAGE = 500
-PAGE_WITH_TEXT = 50
+PAGE_BYTES = 4_000_000
 
 
 @click.command()
@@ -65,11 +65,10 @@ async def _pages(
     conn: Connection, wanted: Filter, status: str | None, text: bool, limit: int | None
 ) -> AsyncIterator[Sequence[ListedEntry]]:
     """A transaction a page, so that a pager left open holds nothing in the database."""
-    size = PAGE_WITH_TEXT if text else PAGE
     cursor, count = None, 0
-    while room := size if limit is None else min(size, limit - count):
+    while room := PAGE if limit is None else min(PAGE, limit - count):
         page = await listing.entries(
-            conn, wanted, status=status, text=text, limit=room, cursor=cursor
+            conn, wanted, status=status, text=text, limit=room, cursor=cursor, max_bytes=PAGE_BYTES
         )
         if page.items:
             yield page.items

@@ -13,14 +13,14 @@ from devtrends.config.settings import Config
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import MAX_LIMIT, Filter
 from devtrends.store.queries.selection import hints
-from devtrends.store.queries.values import ListedEntry, RankedStory, Story
+from devtrends.store.queries.values import ListedEntry, RankedEvent, RankedStory, Story
 from devtrends.text.urls import site
 from devtrends.wording import Titled, ago, headline
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., None])
 
-SOURCES_SHOWN = 4
+SOURCES_SHOWN = COVERAGE_SHOWN = 4
 _OTHER_TITLE = 300  # characters; a post's title can be its whole text
 _LIST: dict[str, Any] = {"multiple": True, "callback": lambda ctx, option, names: ",".join(names)}
 
@@ -89,15 +89,23 @@ def read_list(config: Config, wanted: Filter, read: Callable[[Connection], Await
 
 def print_stories(stories: Sequence[RankedStory], now: datetime, *, snippets: bool = False) -> None:
     def row(story: RankedStory) -> list[object]:
-        notes = [Note(byline(story, story.sources))]
+        carriers = [
+            m.source if m.score is None else f"{m.source} {m.score:,}" for m in story.carriers
+        ]
+        back = f" · first posted {ago(story.first_dated_at, now)}" if story.first_dated_at else ""
+        notes = [Note(byline(story, carriers) + back)]
         if other := story.other_title:
             lead = f"{other.source}: "
             spans = [(len(lead) + start, len(lead) + end) for start, end in other.highlights]
             notes.append(Note(lead + other.title[:_OTHER_TITLE], spans))
         if snippets and story.snippet:
             notes.append(Note(story.snippet, story.highlights))
+        coverage = story.coverage if isinstance(story, RankedEvent) else []
+        notes += [Note(f"+ {headline(s, 100)} [{s.story}]") for s in coverage[:COVERAGE_SHOWN]]
+        if more := len(coverage[COVERAGE_SHOWN:]):
+            notes.append(Note(f"+ {more} more: devtrends show {story.story}"))
         age = ago(story.dated_at, now).removesuffix(" ago")
-        return [story.story, f"{story.score:.2f}", age, title_cell(story, notes)]
+        return [story.story, f"{story.score:.3f}", age, title_cell(story, notes)]
 
     print_table([">Story", ">Score", ">Age", "~Title"], map(row, stories))
 
@@ -107,7 +115,7 @@ def title_cell(item: Titled, notes: Sequence[Note] = ()) -> LinkCell:
 
 
 def byline(item: Story | ListedEntry, sources: Sequence[str]) -> str:
-    """Such as "blog.rust-lang.org · hacker-news, lobsters · #rust #release"."""
+    """Such as "blog.rust-lang.org · hacker-news 412, lobsters 37 · #rust #release"."""
     carriers = ", ".join(sources[:SOURCES_SHOWN])
     if len(sources) > SOURCES_SHOWN:
         carriers += f" +{len(sources) - SOURCES_SHOWN}"

@@ -12,8 +12,8 @@ from devtrends.cli.output import LinkCell, Note, print_json, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import DevtrendsError
 from devtrends.output import timestamp
-from devtrends.store.queries import listing
 from devtrends.store.queries.values import CountedVote, Entry, StoryMention, WholeStory
+from devtrends.store.queries.whole_story import whole_story
 from devtrends.wording import ago, headline
 
 
@@ -28,19 +28,21 @@ def show(entry_id: int, as_json: bool) -> None:
     now = Clock().now()
     config = require_config()
     rules = Rules.of(config)
-    story = with_connection(config, lambda conn: listing.story(conn, entry_id, now, rules=rules))
+    story = with_connection(config, lambda conn: whole_story(conn, entry_id, now, rules=rules))
     if story is None:
         raise DevtrendsError(f"no story or entry has the id {entry_id}; `devtrends top` lists some")
     if as_json:
         print_json([story])
         return
-    about = Note(f"story {story.story} · {timestamp(story.dated_at)}")
+    back = f" · first posted {timestamp(story.first_dated_at)}" if story.first_dated_at else ""
+    about = Note(f"story {story.story} · {timestamp(story.dated_at)}{back}")
     print_table(["~Title"], [[title_cell(story, [about])]], headings=False)
     if story.url:
         say(story.url)
     for name in story.muted:
         say(f"Muted by the rule {name}: {config.mute[name]}")
-    for print_part in (_print_mentions, _print_entries, _print_topics, _print_score):
+    event = [_print_event] if story.event else []
+    for print_part in (_print_mentions, _print_entries, *event, _print_topics, _print_score):
         say()
         print_part(story, now)
     say()
@@ -79,6 +81,15 @@ def _print_entries(story: WholeStory, now: datetime) -> None:
     print_table([">Entry", "Status", "~Link, and why it is here"], map(row, story.entries))
 
 
+def _print_event(story: WholeStory, now: datetime) -> None:
+    why = {j.story: [Note(f"with story {j.other}: {j.reason}")] for j in story.event_joins}
+    rows = (
+        [each.story, ago(each.dated_at, now), title_cell(each, why.get(each.story, []))]
+        for each in (story, *story.coverage)
+    )
+    print_table([">Story", ">When", f"~In event {story.event}, and why"], rows)
+
+
 def _print_topics(story: WholeStory, now: datetime) -> None:
     rows = [[topic, "; ".join(why)] for topic, why in story.topic_evidence.items()]
     print_table(["Topic", "~Evidence"], rows or [["none", "nothing points clearly to a topic"]])
@@ -89,11 +100,21 @@ def _print_score(story: WholeStory, now: datetime) -> None:
         engagement = "not counted"
         if vote.engagement is not None and vote.usual is not None:
             engagement = f"{vote.engagement:.0f}, usually {vote.usual:.0f}"
-        factors = (f"{factor:.3g}" for factor in (vote.weight, vote.freshness, vote.value))
+        factors = (
+            f"{factor:.3g}" for factor in (vote.weight, vote.freshness, vote.value, vote.crowding)
+        )
         return [vote.source, engagement, ago(vote.dated_at, now), *factors]
 
     ranking = story.ranking
-    columns = ["~Counted source", "~Engagement", ">When", ">Weight", ">Freshness", ">Vote"]
+    columns = [
+        "~Counted source",
+        "~Engagement",
+        ">When",
+        ">Weight",
+        ">Freshness",
+        ">Vote",
+        ">Crowding",
+    ]
     print_table(columns, map(row, ranking.votes))
     total = sum(vote.value for vote in ranking.votes)
     place = f", number {ranking.rank} in top" if ranking.rank else ""

@@ -14,9 +14,9 @@ from devtrends.model import ConfigError
 from devtrends.pipeline.stories.tagging import correct_topics
 from devtrends.pipeline.worker import Worker
 from devtrends.store.postgres.database import Database
-from devtrends.store.queries import listing
 from devtrends.store.queries.filters import MAX_ID
 from devtrends.store.queries.values import WholeStory
+from devtrends.store.queries.whole_story import whole_story
 from devtrends.wording import headline
 
 
@@ -44,12 +44,12 @@ def tag(entry_id: int, add: tuple[str, ...], remove: tuple[str, ...], as_json: b
     async def correct(db: Database) -> WholeStory:
         with closing(Worker()) as worker:
             async with db.write() as conn:
-                before = await listing.story(conn, entry_id, now)
+                before = await whole_story(conn, entry_id, now)
                 for name in set(removed).difference(before.topics if before else ()):
                     if problem := Rules.of(config).unknown(Named("topic", name), ()):
                         raise ConfigError(problem)
                 await correct_topics(conn, worker, classifier, entry_id, topics, now)
-                story = await listing.story(conn, entry_id, now)
+                story = await whole_story(conn, entry_id, now)
         assert story is not None
         return story
 

@@ -17,23 +17,30 @@ from devtrends.store.queries.filters import Filter
 
 
 @click.command()
+@click.option("--by-event", is_flag=True, help="One row an event: its best story and the others.")
+@click.option("--best", is_flag=True, help="The best of the period, whatever their age.")
 @query_option
 @filter_options
 @muted_option
 @limit_option
 @json_option
-def top(limit: int, as_json: bool, **filters: str | None) -> None:
+def top(by_event: bool, best: bool, limit: int, as_json: bool, **filters: str | None) -> None:
     """Stories ranked by independent sources, engagement and age.
 
     \b
     Examples:
-      devtrends top --topic rust --since 7d
+      devtrends top --by-event --topic rust
+      devtrends top --by-event --best --since 7d
       devtrends top --query 'group:vendors -site:medium.com'
       devtrends top --min-sources 2 --json | jq -r .url
     """
     now, config = Clock().now(), require_config()
     wanted = Filter.parse(filters, now, config)
-    page = read_list(config, wanted, lambda conn: listing.top(conn, wanted, now, limit=limit))
+    page = read_list(
+        config,
+        wanted,
+        lambda conn: listing.top(conn, wanted, now, by_event=by_event, best=best, limit=limit),
+    )
     if as_json:
         print_json(page.items)
     elif page.items:

@@ -149,6 +149,7 @@ class SourceSettings:
     pages: Pages | None = None  # None: `extract.pages`
     refetch: bool = False  # once a day, ask without validators
     group: tuple[str, ...] = ()  # names for `group:` in a query
+    weight: float = 1  # multiplies its votes
     keep: timedelta | None = None  # limits its payloads and everything derived from them
 
     def check_options(self) -> None:

@@ -81,6 +81,6 @@ def _options(source: Source) -> list[tuple[str, object]]:
     return [
         (field.name, value)
         for field in dataclasses.fields(source)
-        if field.name not in ("name", "group")
+        if field.name not in ("name", "group", "weight")
         and (value := getattr(source, field.name)) not in (field.default, {})
     ]

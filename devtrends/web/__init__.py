@@ -1,10 +1,11 @@
 """The read-only site: pages, feeds, the JSON API, health and metrics."""
 
+import asyncio
 import errno
 import logging
 import os
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import structlog
 from aiohttp import web
@@ -14,6 +15,7 @@ from devtrends.clock import Clock
 from devtrends.config.settings import Address, Config
 from devtrends.model import DevtrendsError
 from devtrends.vitals import Vitals
+from devtrends.web.connections import BACKLOG
 from devtrends.web.routes import application
 from devtrends.web.site import open_site
 
@@ -30,14 +32,22 @@ async def serve(
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     async with open_site(get_config, dsn, vitals, clock) as site:
         runner = web.AppRunner(
-            application(site), access_log=None, shutdown_timeout=1, keepalive_timeout=75
+            application(site),
+            access_log=None,
+            shutdown_timeout=1,
+            keepalive_timeout=75,
+            max_headers=64,
         )
         await runner.setup()
         try:
-            await _listen(runner, listen)
-            url = f"http://{_spelled(Address(listen.host, runner.addresses[0][1]))}/"
-            log.info("web_listening", url=url)
-            yield url
+            server = runner.server
+            assert server
+            with closing(await _listen(lambda: site.connections.accept(server), listen)) as socket:
+                url = (
+                    f"http://{_spelled(Address(listen.host, socket.sockets[0].getsockname()[1]))}/"
+                )
+                log.info("web_listening", url=url)
+                yield url
         finally:
             await runner.cleanup()
 
@@ -47,9 +57,10 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
-async def _listen(runner: web.AppRunner, address: Address) -> None:
+async def _listen(accept: Callable[[], asyncio.Protocol], address: Address) -> asyncio.Server:
     try:
-        await web.TCPSite(runner, address.host, address.port).start()
+        loop = asyncio.get_running_loop()
+        return await loop.create_server(accept, address.host, address.port, backlog=BACKLOG)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             reason = f"port {address.port} is already in use"

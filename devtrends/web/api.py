@@ -6,9 +6,11 @@ from functools import partial
 from aiohttp import web
 
 from devtrends.analysis.trends.periods import Step
+from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import (
     BadParameter,
+    Filter,
     Page,
     parse_time,
     read_cursor,
@@ -19,7 +21,16 @@ from devtrends.store.queries.profiles import latest_profiles, snapshot_history
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.status import source_health
 from devtrends.store.queries.trends import rising
-from devtrends.web.parameters import FILTERS, MAX_LIMIT, PAGING, Parameters, no_such_story, story_id
+from devtrends.store.queries.whole_story import whole_story
+from devtrends.web.parameters import (
+    FILTERS,
+    MAX_BYTES,
+    MAX_LIMIT,
+    PAGING,
+    Parameters,
+    no_such_story,
+    story_id,
+)
 from devtrends.web.replies import json_reply
 from devtrends.web.site import Visit
 
@@ -27,34 +38,43 @@ MAX_WITH_TEXT = 100
 
 
 async def top(visit: Visit) -> web.Response:
-    return await _stories(visit, partial(listing.top, now=visit.now))
+    given = Parameters(visit, *FILTERS, "by_event", "best", *PAGING)
+    by_event, best = given.flag("by_event"), given.flag("best")
+    query = partial(listing.top, now=visit.now, by_event=by_event, best=best)
+    return await _stories(visit, given, given.filter(), query)
 
 
 async def search(visit: Visit) -> web.Response:
-    return await _stories(visit, partial(listing.search, now=visit.now), needs_query=True)
+    given = Parameters(visit, *FILTERS, *PAGING)
+    if "q" not in given:
+        raise BadParameter("q", "is required")
+    return await _stories(visit, given, given.filter(), partial(listing.search, now=visit.now))
 
 
 async def stories(visit: Visit) -> web.Response:
-    return await _stories(visit, listing.newest)
+    given = Parameters(visit, *FILTERS, *PAGING)
+    return await _stories(visit, given, given.filter().by_latest_mention(), listing.newest)
 
 
 async def _stories(
-    visit: Visit, query: Callable[..., Awaitable[Page[object]]], *, needs_query: bool = False
+    visit: Visit, given: Parameters, wanted: Filter, query: Callable[..., Awaitable[Page[object]]]
 ) -> web.Response:
-    given = Parameters(visit, *FILTERS, *PAGING)
-    wanted, limit, cursor = given.filter(), given.count("limit", 20), given.get("cursor")
-    if needs_query and wanted.search is None:
-        raise BadParameter("q", "is required")
-    page = await visit.site.read(lambda conn: query(conn, wanted, limit=limit, cursor=cursor))
-    why = [] if page.items else await visit.site.read(lambda conn: hints(conn, wanted))
-    return await _list(visit, page, why)
+    limit, cursor = given.count("limit", 20), given.get("cursor")
+
+    async def read(conn: Connection) -> tuple[Page[object], list[str]]:
+        page = await query(conn, wanted, limit=limit, cursor=cursor, max_bytes=MAX_BYTES)
+        return page, [] if page.items else await hints(conn, wanted)
+
+    return await _list(visit, *await visit.site.read(read))
 
 
 async def story(visit: Visit) -> web.Response:
     Parameters(visit)
     entry = story_id(visit)
     found = await visit.site.read(
-        lambda conn: listing.story(conn, entry, visit.now, public=visit.public, rules=visit.rules)
+        lambda conn: whole_story(
+            conn, entry, visit.now, public=visit.public, rules=visit.rules, max_bytes=MAX_BYTES
+        )
     )
     if found is None:
         raise no_such_story()
@@ -76,6 +96,7 @@ async def entries(visit: Visit) -> web.Response:
             newest_first=newest_first,
             limit=limit,
             cursor=given.get("cursor"),
+            max_bytes=MAX_BYTES,
         )
     )
     return await _list(visit, page)
@@ -150,7 +171,7 @@ class _Span:
 
 
 async def _list(visit: Visit, page: Page[object], why: Sequence[str] = ()) -> web.Response:
-    notes = {"searched_since": page.searched_since, "hints": why}
+    notes = {"searched_since": page.searched_since, "hints": why, "is_cut": page.is_cut}
     notes = {name: note for name, note in notes.items() if note}
     return await visit.site.compute(
         lambda: json_reply({"items": page.items, "next_cursor": page.cursor} | notes)

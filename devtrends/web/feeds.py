@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from html import escape
 from urllib.parse import urlencode
@@ -11,11 +12,12 @@ from aiohttp import web
 
 from devtrends.model import Json
 from devtrends.output import timestamp
+from devtrends.store.feed_ids import feed_numbers
 from devtrends.store.postgres.database import Connection, get_meta
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import Page
+from devtrends.store.queries.filters import Page, read_transaction
 from devtrends.store.queries.values import ListedStory
-from devtrends.web.parameters import FILTERS, PAGING, Parameters
+from devtrends.web.parameters import FILTERS, MAX_BYTES, PAGING, Parameters
 from devtrends.web.replies import conditional_reply, json_body
 from devtrends.web.site import Visit
 from devtrends.wording import headline, link
@@ -26,26 +28,38 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NEVER = datetime(1970, 1, 1, tzinfo=UTC)
 
 
+@dataclass(frozen=True)
+class _Contents:
+    given: Parameters
+    page: Page[ListedStory]
+    database: str
+    numbers: dict[int, int]  # by story: what its id is derived from
+
+
 async def json_feed(visit: Visit) -> web.Response:
-    given, page, database = await _read(visit)
-    body = await visit.site.compute(lambda: json_body(_feed(visit, given, page, database)))
+    contents = await _read(visit)
+    body = await visit.site.compute(lambda: json_body(_feed(visit, contents)))
     return conditional_reply(visit.request, body, "application/feed+json")
 
 
 async def atom(visit: Visit) -> web.Response:
-    given, page, database = await _read(visit)
-    own = _urn(database, f"feed?{urlencode(_filters(given))}")
-    body = await visit.site.compute(lambda: _as_atom(_feed(visit, given, page, database), own))
+    contents = await _read(visit)
+    own = _urn(contents.database, f"feed?{urlencode(_filters(contents.given))}")
+    body = await visit.site.compute(lambda: _as_atom(_feed(visit, contents), own))
     return conditional_reply(visit.request, body, "application/atom+xml")
 
 
-async def _read(visit: Visit) -> tuple[Parameters, Page[ListedStory], str]:
+async def _read(visit: Visit) -> _Contents:
     given = Parameters(visit, *FILTERS, *PAGING)
-    wanted, limit = given.filter(), given.count("limit", 100)
+    wanted, limit = given.filter().by_latest_mention(), given.count("limit", 100)
 
-    async def query(conn: Connection) -> tuple[Parameters, Page[ListedStory], str]:
-        page = await listing.newest(conn, wanted, limit=limit, cursor=given.get("cursor"))
-        return given, page, await get_meta(conn, "database_id") or ""
+    async def query(conn: Connection) -> _Contents:
+        async with read_transaction(conn):
+            page = await listing.newest(
+                conn, wanted, limit=limit, cursor=given.get("cursor"), max_bytes=MAX_BYTES
+            )
+            numbers = await feed_numbers(conn, [story.story for story in page.items])
+        return _Contents(given, page, await get_meta(conn, "database_id") or "", numbers)
 
     return await visit.site.read(query)
 
@@ -59,7 +73,8 @@ def _filters(given: Parameters) -> dict[str, str]:
     return {name: given[name] for name in FILTERS if name in given}
 
 
-def _feed(visit: Visit, given: Parameters, page: Page[ListedStory], database: str) -> Json:
+def _feed(visit: Visit, contents: _Contents) -> Json:
+    given, page = contents.given, contents.page
     request, filters = visit.request, _filters(given)
     is_secure = request.headers.get("X-Forwarded-Proto") == "https"
     origin = f"{'https' if is_secure else 'http'}://{request.host}"
@@ -73,14 +88,14 @@ def _feed(visit: Visit, given: Parameters, page: Page[ListedStory], database: st
         "title": f"devtrends: {about}" if about else "devtrends",
         "home_page_url": url("/", filters),
         "feed_url": url(request.path, given),
-        "items": [_item(story, origin, database) for story in page.items],
+        "items": [_item(story, origin, contents) for story in page.items],
     }
     if page.cursor:
         feed["next_url"] = url(request.path, given | {"cursor": page.cursor})
     return feed
 
 
-def _item(story: ListedStory, origin: str, database: str) -> Json:
+def _item(story: ListedStory, origin: str, contents: _Contents) -> Json:
     """Scores and comment counts are left out: they would change the feed at every poll."""
     own_page = f"{origin}/story/{story.story}"
     mentions = sorted(story.carriers, key=lambda mention: mention.source)
@@ -89,9 +104,10 @@ def _item(story: ListedStory, origin: str, database: str) -> Json:
         for mention in mentions
     )
     opening = f"<p>{escape(story.snippet)}</p>" if story.snippet else ""
+    if story.first_dated_at:
+        opening += f"<p>Back again; first posted on {story.first_dated_at.date()}.</p>"
     return {
-        # A story has the number of its first entry, and keeps it as others join.
-        "id": _urn(database, f"story/{story.story}"),
+        "id": _urn(contents.database, f"story/{contents.numbers[story.story]}"),
         "url": link(story.url) or own_page,
         "title": headline(story),
         "content_html": f"{opening}<p>Via {sources} · {_anchor('Read on devtrends', own_page)}</p>",

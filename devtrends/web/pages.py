@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
+from functools import partial
 from http import HTTPStatus
 
 from aiohttp import web
@@ -20,8 +21,10 @@ from devtrends.store.queries.stats import funnel
 from devtrends.store.queries.status import last_outcomes, overview, source_health
 from devtrends.store.queries.trends import RisingTerm, TopicHistory, rising, topic_history
 from devtrends.store.queries.values import ListedStory
+from devtrends.store.queries.whole_story import whole_story
 from devtrends.web.access import NOT_FOUND
-from devtrends.web.parameters import FILTERS, Parameters, no_such_story, story_id
+from devtrends.web.article import MAX_CHARACTERS
+from devtrends.web.parameters import FILTERS, MAX_BYTES, Parameters, no_such_story, story_id
 from devtrends.web.rendering import STATIC_TYPES, render, static_file
 from devtrends.web.site import Refusal, Visit
 
@@ -45,10 +48,15 @@ async def stories(visit: Visit) -> web.Response:
     newest_first = given.choice("order", {"best": False, "newest": True}, False)
 
     async def listed(conn: Connection) -> Page[ListedStory]:
+        query: Callable[..., Awaitable[Page[ListedStory]]]
         if newest_first:
-            return await listing.newest(conn, wanted, limit=STORIES, cursor=cursor)
-        best = listing.top if wanted.search is None else listing.search
-        return await best(conn, wanted, now, limit=STORIES, cursor=cursor)
+            query = partial(listing.newest, conn, wanted.by_latest_mention())
+        elif wanted.search is not None:
+            query = partial(listing.search, conn, wanted.by_latest_mention(), now)
+        else:
+            best = wanted.since is not None or wanted.until is not None
+            query = partial(listing.top, conn, wanted, now, by_event=True, best=best)
+        return await query(limit=STORIES, cursor=cursor, max_bytes=MAX_BYTES)
 
     async def beside(conn: Connection) -> tuple[list[RisingTerm], list[TopicHistory]]:
         terms = await rising(conn, now, limit=8, public=visit.public, mutes=visit.rules)
@@ -65,7 +73,15 @@ async def stories(visit: Visit) -> web.Response:
 async def story(visit: Visit) -> web.Response:
     entry = story_id(visit)
     found = await visit.site.read(
-        lambda conn: listing.story(conn, entry, visit.now, public=visit.public, rules=visit.rules)
+        lambda conn: whole_story(
+            conn,
+            entry,
+            visit.now,
+            public=visit.public,
+            rules=visit.rules,
+            text_length=MAX_CHARACTERS + 1,
+            max_bytes=MAX_BYTES,
+        )
     )
     if found is None:
         raise no_such_story()

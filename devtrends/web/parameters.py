@@ -14,6 +14,7 @@ T = TypeVar("T")
 FILTERS = ("q", "topic", "source", "since", "until", "min_sources", "muted")
 PAGING = ("limit", "cursor")
 MAX_LIMIT = 500
+MAX_BYTES = 4_000_000  # a page of a list ends at this size
 MAX_WINDOW = timedelta(days=31)  # counting a year's terms takes seconds
 
 

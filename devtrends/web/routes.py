@@ -68,13 +68,24 @@ def _guarded(
     site: Site, handler: Handler, audience: Audience
 ) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def handle(request: web.Request) -> web.Response:
+        with site.connections.serving(request):
+            response = await answer(request)
+            await site.connections.send(request, response)
+        return response
+
+    async def answer(request: web.Request) -> web.Response:
         config, public = site.get_config(), True
         try:
             check_host(request.headers.get("Host"), config.web)
             public = not admit(request.headers.get("Authorization"), config.web, audience)
             if request.method not in ("GET", "HEAD"):
                 raise Refusal(405, "This site is read-only.")
-            return await handler(Visit(site, request, config, site.clock.now(), public))
+            response = await handler(Visit(site, request, config, site.clock.now(), public))
+            if not site.connections.has_room(response):
+                raise Refusal(
+                    503, "Too many large replies are on their way. Try again in a moment."
+                )
+            return response
         except Exception as error:
             return await _explain(Visit(site, request, config, site.clock.now(), public), error)
 

@@ -16,6 +16,7 @@ from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
 from devtrends.store.postgres.database import Connection, Database, get_meta
 from devtrends.vitals import Vitals
+from devtrends.web.connections import Connections
 
 T = TypeVar("T")
 Read = Callable[[Connection], Awaitable[T]]
@@ -52,6 +53,7 @@ class Site:
         self._readers, self._monitor, self._thread = readers, monitor, thread
         self._turns = asyncio.Semaphore(CONNECTIONS)
         self._waiting = 0
+        self.connections = Connections()
         self._recalled: dict[Hashable, tuple[float, Any]] = {}
         self._recalled_under: Config | None = None
         self._ping: asyncio.Task[str | None] | None = None

@@ -35,7 +35,7 @@ async def test_json_has_the_promised_fields(news, cli):
 
 
 async def test_entries_streams_every_page(news, cli, monkeypatch):
-    monkeypatch.setattr(entries, "PAGE_WITH_TEXT", 2)
+    monkeypatch.setattr(entries, "PAGE_BYTES", 4000)
     for n in range(5):
         await news.post(f"Post {n}", str(n))
     assert [row["text"] for row in (await cli("entries", "--text", "--json")).rows] == [*"01234"]
@@ -47,7 +47,12 @@ async def test_show_says_why(news, cli, conn):
     copy = await news.post("Rust 2", source="hn", story=story, score=40)
     await conn.execute("INSERT INTO evidence VALUES ($1, $2, 'title', 'same title')", copy, story)
     out = (await cli("show", copy)).out
-    for part in ("The whole text.", "entry 1 (title): same title", "40, usually 40", "crowding 1"):
+    for part in (
+        "The whole text.",
+        "entry 1 (title): same title",
+        "40, usually 40",
+        "crowding 0.625",
+    ):
         assert part in out
     assert any(line.startswith("rust ") for line in out.splitlines())
 

@@ -180,3 +180,31 @@ async def test_a_search_that_stops_early_offers_to_go_on(site, news, monkeypatch
     assert (await site.json("/api/search", q='"new code"'))["searched_since"]
     further = (await page(site, "/", q='"new code"')).css_first(".notice a").attributes["href"]
     assert texts(await page(site, further), ".stories h2") == ["Ancient"]
+
+
+async def test_the_front_page_shows_events_and_a_period_is_its_best(site, news):
+    old = await news.post("Giant of Monday", source="hn", hours=150, score=1834)
+    await news.post("Minnow of today", source="hn", score=3)
+    await news.event(old, await news.post("A report on it", hours=140))
+    now, week = await site.text("/"), await site.text("/", since="7d")
+    assert now.index("Minnow") < now.index("Giant")
+    assert week.index("Giant") < week.index('class="coverage"') < week.index("A report")
+    assert week.index("A report") < week.index("Minnow")
+    assert f"With this story: like {old}" in await site.text(f"/story/{old}")
+    first = (await site.json("/api/top", by_event="true", best="true", since="7d"))["items"][0]
+    assert (first["story"], first["coverage"][0]["sources"]) == (old, ["blog"])
+
+
+async def test_a_day_means_one_thing_in_every_list(site, news):
+    for title, hours in (("Owl classic", 4800), ("Owl recent", 40)):
+        await news.mention(await news.post(title, hours=hours), "hn", published_at=news.now)
+    await news.post("Owl stale", hours=40)
+    for path, more in (
+        ("/", {}),
+        ("/", {"order": "newest"}),
+        ("/", {"q": "owl"}),
+        ("/feed.atom", {}),
+    ):
+        page = await site.text(path, since="24h", **more)
+        assert [name in page for name in ("classic", "recent", "stale")] == [True, True, False]
+        assert page.count("first posted") == 1

@@ -1,4 +1,4 @@
-"""What the configuration adds to queries: mutes, and the names that fields may take."""
+"""What the configuration adds to queries: mutes, weights, and the names that fields may take."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,6 +20,7 @@ class Rules:
     mutes: Mapping[str, Query] = field(default_factory=dict)
     groups: Mapping[str, Collection[str]] = field(default_factory=dict)  # lower case: sources
     topics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # the operator's own
+    weights: Mapping[str, float] = field(default_factory=dict)  # by source
 
     @classmethod
     def of(cls, config: Config) -> "Rules":
@@ -28,7 +29,8 @@ class Rules:
             for group in source.group:
                 groups.setdefault(group.lower(), []).append(name)
         mutes = {name: parse_query(text) for name, text in config.mute.items()}
-        return cls(mutes, groups, config.topics)
+        weights = {name: source.weight for name, source in config.sources.items()}
+        return cls(mutes, groups, config.topics, weights)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -16,8 +16,9 @@ from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.story_entries import (
     StoredEntry,
     load_stories,
-    main_text,
+    main_entry,
     public_entries,
+    title_and_date,
 )
 
 BATCH, BATCH_BYTES = 200, 4_000_000  # the stories and text that are in memory at once
@@ -107,17 +108,16 @@ def _story(
     # One row serves the operator and the public, so a private entry
     # describes the story only if there is no public one.
     described = public or entries
-    title = next((entry.title for entry in described if entry.title), "")
+    title, dated_at = title_and_date(described)
     url = next((entry.url for entry in described if entry.url), None)
     tags = dict.fromkeys(tag for e in described for mention in e.mentions for tag in mention.tags)
-    evidence = classifier.classify(title, url or "", main_text(described), tuple(tags))
+    evidence = classifier.classify(title, url or "", main_entry(described).text, tuple(tags))
     added = {topic: ["added by hand"] for topic, is_added in corrections.items() if is_added}
     evidence = added | {topic: why for topic, why in evidence.items() if topic not in corrections}
     mentions = sorted(
         (mention for entry in entries for mention in entry.mentions),
         key=lambda mention: mention.dated_at,
     )
-    dated_at = min(entry.dated_at for entry in described)
     return stories.StoryRow(
         id=story_id,
         title=title,

@@ -9,6 +9,7 @@ from devtrends.pipeline.stories.dedup import dedup, forget
 from devtrends.pipeline.stories.rebuild import rebuild_stories
 from devtrends.store import set_aside, stale
 from devtrends.store.entries import delete_entries
+from devtrends.store.feed_ids import pass_on_feed_ids
 from devtrends.store.postgres.database import Connection, means_away
 from devtrends.store.set_aside import MAX_CRASHES, SetAside
 from devtrends.store.stale import Queued, StaleEntry
@@ -76,6 +77,7 @@ async def _set_aside(
 async def _settle(conn: Connection, runtime: Runtime, batch: Sequence[StaleEntry]) -> None:
     touched: set[int] = set()
     if orphans := [entry.id for entry in batch if entry.is_orphan]:
+        await pass_on_feed_ids(conn, orphans)
         touched |= await forget(conn, orphans)
         await delete_entries(conn, orphans)
     if changed := sorted(entry.id for entry in batch if not entry.is_orphan):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
@@ -38,6 +38,7 @@ class Filter:
     source: str | None = None  # likewise
     since: datetime | None = None
     until: datetime | None = None  # exclusive
+    mentioned_since: datetime | None = None
     search: str | None = None
     min_sources: int = 1  # independent ones
     public: bool = False  # show nothing of private sources
@@ -55,6 +56,10 @@ class Filter:
     @property
     def topics(self) -> list[str]:
         return [name.strip() for name in (self.topic or "").split(",") if name.strip()]
+
+    def by_latest_mention(self) -> "Filter":
+        """For a list by date, an open-ended `since` as `top` means it: mentioned since."""
+        return self if self.until else replace(self, since=None, mentioned_since=self.since)
 
     @classmethod
     def parse(
@@ -80,6 +85,7 @@ class Page(Generic[T]):
     items: Sequence[T]
     cursor: str | None = None  # asks for the next page; None on the last
     searched_since: datetime | None = None  # on a last page, if older texts were left unread
+    is_cut: bool = False  # on a last page, if weaker stories were left unranked
 
 
 class Arguments(list[object]):

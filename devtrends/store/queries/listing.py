@@ -1,20 +1,19 @@
-"""The lists that commands, routes and feeds share."""
+"""The lists that commands, routes and feeds share.
 
-import struct
-from collections.abc import Sequence
+Given `max_bytes`, a page ends early where its rows would take more memory than that.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from devtrends.analysis.ranking import Ranked, freshness
-from devtrends.analysis.search.lexemes import MAX_BYTES
-from devtrends.analysis.search.query import Query, parse_query
-from devtrends.analysis.search.rules import Rules
-from devtrends.analysis.search.snippets import highlights, snippet
+from devtrends.analysis.search.query import parse_query
 from devtrends.model import ExtractionStatus
-from devtrends.store.postgres.database import Connection, Row
+from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import ranking
+from devtrends.store.queries.contenders import contenders
 from devtrends.store.queries.filters import (
-    MAX_ID,
     Arguments,
     BadParameter,
     Filter,
@@ -26,72 +25,114 @@ from devtrends.store.queries.filters import (
     time_conditions,
     write_cursor,
 )
-from devtrends.store.queries.matching import muted_by
 from devtrends.store.queries.search import START, Grade, Place, find_horizon, matches
 from devtrends.store.queries.selection import Selection, select
 from devtrends.store.queries.story_entries import (
     WHOLE_TEXT,
-    StoredEntry,
+    fitting,
     load_entries,
-    load_stories,
-    main_text,
     offered,
     public_entries,
 )
+from devtrends.store.queries.story_rows import events_of_stories, listed_stories, plain_stories
 from devtrends.store.queries.values import (
-    CountedVote,
-    Entry,
     EntryWithText,
     FoundStory,
-    Join,
     ListedEntry,
     ListedStory,
-    MatchedTitle,
+    RankedEvent,
     RankedStory,
-    Ranking,
-    Story,
-    StoryMention,
-    WholeStory,
     recast,
 )
 
-_SUMMARY_LENGTH = 1_000  # more than enough to cut a snippet from
+_MAX_DEPTH = 1_000  # rows, past which paging brings no more stories into the running
 
 
 async def top(
-    conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
+    conn: Connection,
+    wanted: Filter,
+    now: datetime,
+    *,
+    by_event: bool = False,
+    best: bool = False,
+    leave_out: Collection[int] = (),
+    limit: int = 20,
+    cursor: str | None = None,
+    max_bytes: int | None = None,
 ) -> Page[RankedStory]:
-    """Best first. `since` and `until` go by a story's latest mention, unless searching."""
+    """Best first; with `by_event`, each row is a `RankedEvent`.
+
+    `since` and `until` go by a story's latest mention. With `best`, the mentions between them
+    vote, and without decay. `leave_out` names stories whose events are not wanted.
+    """
     check_count("limit", limit)
-    last = horizon = None
-    if cursor is not None:
-        # Later pages are scored at the first one's time, or every story would have slipped down.
-        now, *last = read_cursor(cursor, "top", datetime, int, int)
+    async with read_transaction(conn):
+        # Later pages are ranked as things stood at the first, or every story would have slipped.
+        if cursor is None:
+            last, start = await conn.fetchval("SELECT coalesce(max(id), 0) FROM mentions"), 0
+        else:
+            now, last, start = read_cursor(cursor, "top", datetime, int, int)
+        chosen, depth = await select(conn, wanted), max(limit, min(start + limit, _MAX_DEPTH))
+        rivals = await contenders(conn, chosen, now, best=best, leave_out=leave_out, depth=depth)
+        ranked = await ranking.ranked(
+            conn, rivals.ids, chosen, now, by_event=by_event, best=best, last_mention=last
+        )
+        page = ranked[start : start + limit]
+        page = page[: await fitting(conn, "story_id", [r.stories for r in page], max_bytes)]
+        items = await _ranked_rows(conn, page, wanted, by_event, max_bytes)
+    if start + len(page) >= len(ranked):
+        return Page(items, searched_since=rivals.searched_since, is_cut=rivals.is_cut)
+    return Page(items, write_cursor("top", now, last, start + len(page)))
+
+
+async def best_events(
+    conn: Connection, wanted: Filter, now: datetime, *, leave_out: Collection[int] = (), limit: int
+) -> list[RankedEvent]:
+    page = await top(conn, wanted, now, by_event=True, best=True, leave_out=leave_out, limit=limit)
+    return [row for row in page.items if isinstance(row, RankedEvent)]
+
+
+async def rows_of(
+    conn: Connection, story_ids: Sequence[int], wanted: Filter, now: datetime, *, by_event: bool
+) -> list[RankedStory]:
+    """These stories, or their events, as rows of `top` that were ranked among themselves."""
     async with read_transaction(conn):
         chosen = await select(conn, wanted)
-        if not chosen.query.exact:
-            ids = await ranking.contenders(conn, chosen, now, at_least=limit)
-        else:
-            most = max(ranking.LATEST // 2, limit)
-            horizon = await find_horizon(conn, chosen, most)
-            found = await matches(conn, chosen, horizon=horizon, after=START, limit=most)
-            ids = [place.story for place in found]
-        ranked = await ranking.ranked(conn, ids, now, public=wanted.public)
-        rest = [story for story in ranked if last is None or _position(story) < last]
-        page = rest[:limit]
-        listed = await listed_stories(conn, [story.story for story in page], wanted)
-    items = [
-        recast(listed[r.story], RankedStory, score=_rounded(r.score))
-        for r in page
-        if r.story in listed
+        ranked = await ranking.ranked(conn, story_ids, chosen, now, by_event=by_event)
+        return await _ranked_rows(conn, ranked, wanted, by_event, None)
+
+
+async def _ranked_rows(
+    conn: Connection,
+    ranked: Sequence[Ranked],
+    wanted: Filter,
+    by_event: bool,
+    max_bytes: int | None,
+) -> list[RankedStory]:
+    leads = await listed_stories(conn, [r.stories[0] for r in ranked], wanted, max_bytes)
+    others = await plain_stories(
+        conn, [s for r in ranked for s in r.stories[1:]], wanted, max_bytes
+    )
+    return [
+        recast(
+            leads[r.stories[0]],
+            RankedEvent if by_event else RankedStory,
+            score=ranking.rounded(r.score),
+            coverage=[others[story] for story in r.stories[1:] if story in others],
+        )
+        for r in ranked
+        if r.stories[0] in leads
     ]
-    if len(rest) <= limit:
-        return Page(items, searched_since=horizon.since if horizon else None)
-    return Page(items, write_cursor("top", now, *_position(page[-1])))
 
 
 async def search(
-    conn: Connection, wanted: Filter, now: datetime, *, limit: int = 20, cursor: str | None = None
+    conn: Connection,
+    wanted: Filter,
+    now: datetime,
+    *,
+    limit: int = 20,
+    cursor: str | None = None,
+    max_bytes: int | None = None,
 ) -> Page[FoundStory]:
     """Stories that match `wanted.search`: by grade of match, then newest first."""
     check_count("limit", limit)
@@ -116,8 +157,9 @@ async def search(
                 )
                 found += ((grade, place) for place in places)
                 after = START
+        limit = await fitting(conn, "story_id", [[p.story] for _, p in found[:limit]], max_bytes)
         page = found[:limit]
-        listed = await listed_stories(conn, [place.story for _, place in page], wanted)
+        listed = await listed_stories(conn, [place.story for _, place in page], wanted, max_bytes)
     items = []
     for grade, place in page:
         score = round(grade + freshness(min(place.dated_at, now), now), 6)
@@ -129,7 +171,12 @@ async def search(
 
 
 async def newest(
-    conn: Connection, wanted: Filter, *, limit: int = 50, cursor: str | None = None
+    conn: Connection,
+    wanted: Filter,
+    *,
+    limit: int = 50,
+    cursor: str | None = None,
+    max_bytes: int | None = None,
 ) -> Page[ListedStory]:
     """Every story that passes the filter, newest first."""
     check_count("limit", limit)
@@ -151,69 +198,12 @@ async def newest(
         else:
             horizon = await find_horizon(conn, chosen, limit)
             found = await matches(conn, chosen, horizon=horizon, after=after, limit=limit + 1)
-        listed = await listed_stories(conn, [place.story for place in found[:limit]], wanted)
+        limit = await fitting(conn, "story_id", [[p.story] for p in found[:limit]], max_bytes)
+        listed = await listed_stories(conn, [p.story for p in found[:limit]], wanted, max_bytes)
     items = list(listed.values())
     if len(found) <= limit:
         return Page(items, searched_since=horizon.since if horizon else None)
     return Page(items, write_cursor("newest", *found[limit - 1]))
-
-
-async def story(
-    conn: Connection,
-    entry_id: int,
-    now: datetime,
-    *,
-    public: bool = False,
-    rules: Rules | None = None,
-) -> WholeStory | None:
-    """The whole story that an entry belongs to, and why it was joined, tagged and ranked."""
-    if not 0 <= entry_id <= MAX_ID:
-        return None
-    wanted = Filter(public=public, rules=rules or Rules())
-    async with read_transaction(conn):
-        story_id = await conn.fetchval(
-            """SELECT s.id FROM entries e JOIN stories s ON s.id = e.story_id
-               WHERE e.id = $1 AND (s.is_public OR NOT $2)""",
-            entry_id,
-            public,
-        )
-        if story_id is None:
-            return None
-        row = await conn.fetchrow("SELECT * FROM stories WHERE id = $1", story_id)
-        assert row is not None
-        everything = await load_entries(conn, "story_id", [story_id], text_length=WHOLE_TEXT)
-        reasons = await joins(conn, story_id)
-        rivals = await ranking.contenders(conn, await select(conn, wanted), now)
-        muted = {} if public else await muted_by(conn, [story_id], wanted.rules)
-        ranked = await ranking.ranked(conn, [*rivals, story_id], now, public=public)
-    members = public_entries(everything) if public else everything
-    if not members:
-        return None
-    if public:
-        whole = {entry.id for entry in members if entry in everything}
-        reasons = [join for join in reasons if {join.entry, join.other} <= whole]
-    scored = next((r for r in ranked if r.story == story_id), Ranked(story_id, 0, 1, []))
-    return recast(
-        _story(row, members),
-        WholeStory,
-        score=_rounded(scored.score),
-        text=main_text(members),
-        entries=[offered(entry, Entry) for entry in members],
-        joins=reasons,
-        muted=muted.get(story_id, []),
-        topic_evidence={topic: row["evidence"][topic] for topic in row["topics"]},
-        ranking=_explanation(scored, ranked.index(scored) + 1 if story_id in rivals else None),
-    )
-
-
-async def joins(conn: Connection, story_id: int) -> list[Join]:
-    rows = await conn.fetch(
-        """SELECT v.entry_id, v.other_id, v.kind, v.detail
-           FROM entries e JOIN evidence v ON v.entry_id = e.id
-           WHERE e.story_id = $1 ORDER BY e.id""",
-        story_id,
-    )
-    return [Join(*row) for row in rows]
 
 
 async def entries(
@@ -225,6 +215,7 @@ async def entries(
     newest_first: bool = False,
     limit: int = 100,
     cursor: str | None = None,
+    max_bytes: int | None = None,
 ) -> Page[ListedEntry]:
     """Entries in the order that they were stored. Topic and `min_sources` go by their story."""
     check_count("limit", limit)
@@ -242,10 +233,16 @@ async def entries(
                 ORDER BY e.id {"DESC" if newest_first else "ASC"} LIMIT $1""",
             *bind,
         )
+        page = [[row["id"]] for row in rows[:limit]]
+        limit = await fitting(conn, "id", page, max_bytes, with_text=text)
         topics = {row["id"]: row["topics"] or [] for row in rows[:limit]}
-        found = await load_entries(conn, "id", list(topics), text_length=WHOLE_TEXT if text else 0)
+        found = await load_entries(
+            conn, "id", list(topics), text_length=WHOLE_TEXT if text else 0, max_bytes=max_bytes
+        )
+        events = await events_of_stories(conn, [e.story for e in found], public=wanted.public)
+    kind = EntryWithText if text else ListedEntry
     items = [
-        offered(entry, EntryWithText if text else ListedEntry, topics=topics[entry.id])
+        offered(entry, kind, topics=topics[entry.id], event=events.get(entry.story))
         for entry in (public_entries(found) if wanted.public else found)
     ]
     items.sort(key=lambda item: item.id, reverse=newest_first)
@@ -269,76 +266,3 @@ def _entry_conditions(chosen: Selection, status: str | None, bind: Arguments) ->
                        WHERE m.entry_id = e.id AND NOT o.is_private)"""
         )
     return conditions
-
-
-async def listed_stories(
-    conn: Connection, story_ids: Sequence[int], wanted: Filter
-) -> dict[int, ListedStory]:
-    """These stories as a list shows them, in this order."""
-    query = parse_query(wanted.search or "")
-    length = MAX_BYTES if query.wanted_words else _SUMMARY_LENGTH
-    listed = {}
-    batch = 25 if query.wanted_words else 100  # whole texts take memory, and hold up the loop
-    for start in range(0, len(story_ids), batch):
-        ids = story_ids[start : start + batch]
-        rows = await conn.fetch("SELECT * FROM stories WHERE id = ANY ($1::bigint[])", ids)
-        members = await load_stories(conn, ids, public=wanted.public, text_length=length)
-        for row in rows:
-            if own := members.get(row["id"]):
-                listed[row["id"]] = _with_matches(_story(row, own), own, query)
-    return {i: listed[i] for i in story_ids if i in listed}
-
-
-def _story(row: Row, members: Sequence[StoredEntry]) -> Story:
-    mentions = sorted((m for entry in members for m in entry.mentions), key=lambda m: m.dated_at)
-    return Story(
-        story=row["id"],
-        title=row["title"],
-        url=row["url"],
-        dated_at=row["dated_at"],
-        sources=list(dict.fromkeys(mention.source for mention in mentions)),
-        independent_sources=len({mention.site for mention in mentions}),
-        topics=row["topics"],
-        mentions=[recast(mention, StoryMention) for mention in mentions],
-    )
-
-
-def _with_matches(story: Story, members: Sequence[StoredEntry], query: Query) -> ListedStory:
-    text, in_text = _snippet(members, query)
-    in_title = highlights(story.title, query)
-    marked = (MatchedTitle(m.source, m.title, highlights(m.title, query)) for m in story.mentions)
-    other = max(marked, key=lambda each: len(each.highlights), default=None)
-    return recast(
-        story,
-        ListedStory,
-        snippet=text,
-        highlights=in_text,
-        title_highlights=in_title,
-        other_title=other if other and len(other.highlights) > len(in_title) else None,
-    )
-
-
-def _snippet(members: Sequence[StoredEntry], query: Query) -> tuple[str, list[tuple[int, int]]]:
-    """From the main text, unless only a duplicate has the words."""
-    text, spans = snippet(main_text(members), query)
-    if query.wanted_words and not spans and len(members) > 1:
-        others = (snippet(entry.text, query) for entry in members)
-        return next((found for found in others if found[1]), (text, []))
-    return text, spans
-
-
-def _explanation(scored: Ranked, rank: int | None) -> Ranking:
-    votes = []
-    for vote in sorted(scored.votes, key=lambda vote: -vote.value):
-        seen, factors = vote.mention, map(_rounded, (vote.weight, vote.freshness, vote.value))
-        votes.append(CountedVote(seen.source, seen.dated_at, seen.engagement, vote.usual, *factors))
-    return Ranking(rank, votes, _rounded(scored.crowding))
-
-
-def _position(story: Ranked) -> list[int]:
-    # The bits of a float that is not negative sort as the float does.
-    return [int.from_bytes(struct.pack(">d", story.score)), MAX_ID - story.story]
-
-
-def _rounded(number: float) -> float:
-    return float(f"{number:.4g}")

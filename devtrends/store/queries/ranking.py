@@ -1,91 +1,120 @@
-"""What ranking reads: the stories in the running, their mentions, and each source's usual."""
+"""What ranking reads: the mentions of stories, their events, and each source's usual."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from dataclasses import replace
+from datetime import datetime
 
-from devtrends.analysis.ranking import Ranked, VotingMention, rank
+from devtrends.analysis.ranking import Ranked, Scale, VotingMention, rank
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import (
-    Arguments,
-    all_of,
-    time_conditions,
-)
+from devtrends.store.queries.filters import Arguments, Filter, all_of, time_conditions
 from devtrends.store.queries.selection import Selection
 from devtrends.store.queries.story_entries import MENTION_DATE, SITE
+from devtrends.store.queries.values import CountedVote, Ranking
 
-# Age soon outweighs everything else, so only these stories are scored:
-LATEST = 1_000  # the most recently mentioned, and of the past week...
-PER_SOURCE = 20  # each source's latest, so that a flood displaces nobody, and its most engaging
-WIDELY_CARRIED = 300  # those with the most independent sources
-WEEK = timedelta(days=7)
-MOST_IN_A_WEEK = 50_000
 USUAL_OF = 200  # a source's latest mentions, whose median is its usual
 
 _ENGAGEMENT = """CASE WHEN coalesce(m.score, m.comments) IS NOT NULL
                  THEN coalesce(m.score, 0)::float8 + coalesce(m.comments, 0) END"""
 
 
-async def contenders(
-    conn: Connection, chosen: Selection, now: datetime, at_least: int = 0
-) -> list[int]:
-    bind, wanted = Arguments(), chosen.wanted
-    conditions = chosen.conditions(bind)
-    passes = all_of(conditions + time_conditions(wanted, "s.mentioned_at", bind))
-    end = min(now, wanted.until or now)
-    week_ago = bind(end - WEEK)
-    sites = "public_sites" if wanted.public else "sites"
-    rows = await conn.fetch(
-        f"""WITH week AS MATERIALIZED (
-                SELECT id, mentioned_at, source_ids[1] AS source_id, {sites} AS sites
-                FROM stories s WHERE {passes} AND mentioned_at > {week_ago}
-                ORDER BY mentioned_at DESC LIMIT {MOST_IN_A_WEEK}
-            ), by_source AS MATERIALIZED (
-                SELECT source_id,
-                       (array_agg(id ORDER BY mentioned_at DESC, id))[:{PER_SOURCE}] AS latest
-                FROM week GROUP BY source_id
-            )
-            (SELECT id FROM stories s WHERE {passes}
-             ORDER BY mentioned_at DESC, id LIMIT {bind(max(LATEST, at_least))})
-            UNION
-            (SELECT id FROM by_source, unnest(latest) WITH ORDINALITY AS each (id, turn)
-             ORDER BY turn, id DESC LIMIT {LATEST // 2})
-            UNION
-            (SELECT id FROM week WHERE sites > 1
-             ORDER BY sites DESC, mentioned_at DESC, id LIMIT {WIDELY_CARRIED})
-            UNION
-            (SELECT id FROM week INTERSECT
-             SELECT (SELECT story_id FROM entries WHERE id = entry_id) FROM by_source b, LATERAL (
-                 SELECT entry_id FROM mentions m
-                 WHERE m.source_id = b.source_id AND m.first_seen_at > {week_ago}
-                   AND m.first_seen_at <= {bind(end)} AND {_ENGAGEMENT} > 0
-                 ORDER BY {_ENGAGEMENT} DESC, id LIMIT {PER_SOURCE}
-             ) best)""",
-        *bind,
-    )
-    return [row["id"] for row in rows]
-
-
 async def ranked(
-    conn: Connection, story_ids: Sequence[int], now: datetime, *, public: bool
+    conn: Connection,
+    story_ids: Sequence[int],
+    chosen: Selection,
+    now: datetime,
+    *,
+    by_event: bool = False,
+    best: bool = False,
+    last_mention: int | None = None,
 ) -> list[Ranked]:
-    """Scores and comments change without the story being rebuilt, so they are read here."""
+    """With `by_event`, each has all of its event's stories, led by the best that passes the filter.
+
+    Points change without the story being rebuilt, so they are read here.
+    """
+    wanted = chosen.wanted
+    members = await _event_members(conn, story_ids, chosen) if by_event else []
+    event_of = {story: event for story, event, _ in members}
+    bind = Arguments([list({*story_ids, *event_of}), wanted.public])
+    span = wanted if best else Filter(until=wanted.until)
+    conditions = time_conditions(span, MENTION_DATE, bind)
+    conditions += [] if last_mention is None else [f"m.id <= {bind(last_mention)}"]
+    # Only the strongest of a story's many mentions by one source on one day could count.
     rows = await conn.fetch(
-        f"""SELECT e.story_id, s.name, {SITE}, {_ENGAGEMENT}, {MENTION_DATE}
+        f"""SELECT DISTINCT ON (e.story_id, s.id, ({MENTION_DATE})::date)
+                   e.story_id, s.name, {SITE}, m.score, {_ENGAGEMENT} AS engagement,
+                   {MENTION_DATE} AS dated_at
             FROM entries e
             JOIN mentions m ON m.entry_id = e.id
             JOIN sources s ON s.id = m.source_id
-            WHERE e.story_id = ANY ($1::bigint[]) AND NOT (s.is_private AND $2)""",
-        story_ids,
-        public,
+            WHERE e.story_id = ANY ($1::bigint[]) AND NOT (s.is_private AND $2)
+              AND {all_of(conditions)}
+            ORDER BY e.story_id, s.id, ({MENTION_DATE})::date, engagement DESC, dated_at DESC""",
+        *bind,
     )
-    mentions = [VotingMention(*row) for row in rows]
-    usual = await conn.fetch(
+    mentions = [VotingMention(story, event_of.get(story), *rest) for story, *rest in rows]
+    usual = await _usual(conn, list({m.source for m in mentions if m.engagement is not None}))
+    then = None if best else min(now, wanted.until or now)
+    found = rank(mentions, Scale(usual, then, wanted.rules.weights))
+    whole, may_lead = defaultdict(list), {*story_ids}
+    for story, event, passes in members:
+        whole[event].append(story)
+        may_lead.update([story] if passes else [])
+    return [
+        _led(each, whole[event_of[each.stories[0]]], may_lead)
+        if each.stories[0] in event_of
+        else each
+        for each in found
+    ]
+
+
+def _led(event: Ranked, members: list[int], may_lead: set[int]) -> Ranked:
+    """Members that had no vote in the period come last."""
+    stories = list(dict.fromkeys([*event.stories, *members]))
+    lead = next(story for story in stories if story in may_lead)
+    return replace(event, stories=[lead, *(story for story in stories if story != lead)])
+
+
+async def _event_members(
+    conn: Connection, story_ids: Sequence[int], chosen: Selection
+) -> list[tuple[int, int, bool]]:
+    """Each story of these stories' events that may be shown, its event, and whether it passes."""
+    bind = Arguments([story_ids, chosen.wanted.public])
+    passes = time_conditions(chosen.wanted, "s.mentioned_at", bind) + chosen.conditions(bind)
+    rows = await conn.fetch(
+        f"""SELECT s.id, event_id, {all_of(passes)}, {all_of(chosen.unmuted(bind))} AS is_shown
+            FROM story_events JOIN stories s ON s.id = story_id
+            WHERE event_id = ANY (ARRAY(
+                SELECT DISTINCT event_id FROM story_events WHERE story_id = ANY ($1::bigint[])))
+              AND (s.is_public OR NOT $2)
+            ORDER BY s.id""",
+        *bind,
+    )
+    return [(story, event, passes) for story, event, passes, is_shown in rows if is_shown]
+
+
+async def _usual(conn: Connection, sources: list[str]) -> dict[str, float]:
+    rows = await conn.fetch(
         f"""SELECT s.name, (
                 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY engagement) FROM (
                     SELECT {_ENGAGEMENT} AS engagement FROM mentions m WHERE m.source_id = s.id
                     ORDER BY m.first_seen_at DESC LIMIT {USUAL_OF}
                 ) latest
             ) FROM sources s WHERE s.name = ANY ($1::text[])""",
-        list({mention.source for mention in mentions if mention.engagement is not None}),
+        sources,
     )
-    return rank(mentions, {row[0]: row[1] for row in usual}, now)
+    return {name: median for name, median in rows}
+
+
+def explanation(scored: Ranked, place: int | None) -> Ranking:
+    votes = []
+    for vote in sorted(scored.votes, key=lambda vote: -vote.value):
+        factors = map(rounded, (vote.weight, vote.freshness, vote.value, vote.crowding))
+        seen = vote.mention
+        votes.append(CountedVote(seen.source, seen.dated_at, vote.engagement, vote.usual, *factors))
+    total = sum(vote.value for vote in scored.votes)
+    return Ranking(place, votes, rounded(scored.score / total) if total else 1)
+
+
+def rounded(number: float) -> float:
+    return float(f"{number:.4g}")

@@ -186,7 +186,8 @@ def _matching(query: Query, bind: Arguments) -> list[str]:
 def _filters(chosen: Selection, span: Filter, bind: Arguments) -> list[str]:
     wanted = chosen.wanted
     conditions = ["d.is_public"] if wanted.public else []
-    if chosen.query.rest or wanted.topic or wanted.source or wanted.min_sources > 1:
+    narrowed = wanted.topic or wanted.source or wanted.mentioned_since or wanted.min_sources > 1
+    if chosen.query.rest or narrowed:
         of_story = _of_story(chosen, span, bind)
         conditions.append(f"d.story_id IN (SELECT id FROM stories s WHERE {of_story})")
     return conditions

@@ -52,6 +52,8 @@ class Selection:
             found.append(f"s.topics && {bind(topics)}::text[]")
         if self.source_ids:
             found.append(f"s.source_ids && {bind(self.source_ids)}::integer[]")
+        if wanted.mentioned_since:
+            found.append(f"s.mentioned_at >= {bind(wanted.mentioned_since)}")
         if wanted.min_sources > 1:
             column = "s.public_sites" if wanted.public else "s.sites"
             found.append(f"{column} >= {bind(wanted.min_sources)}")

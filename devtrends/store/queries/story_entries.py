@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC
+from datetime import UTC, datetime
+from itertools import accumulate
 from typing import Literal, TypeVar
 
+from devtrends.analysis.ranking import latest_run
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.values import Entry, StoryMention, recast
 
@@ -20,9 +22,15 @@ MENTION_DATE = """greatest(e.dated_at,
 
 SITE = "coalesce(nullif(s.site, ''), s.name)"  # a source of no known site stands alone
 
+# Roughly what a mention takes in memory.
+_MENTION_BYTES = """(1500 + octet_length(m.title) + coalesce(octet_length(m.url), 0)
+    + coalesce(octet_length(m.discussion_url), 0) + octet_length(m.tags::text)
+    + octet_length(m.metadata::text))"""
+
 _ENTRIES = """
 SELECT e.id, e.url, e.title, e.story_id AS story, e.is_duplicate, e.dated_at, e.first_seen_at,
        e.extraction_status, e.extraction_attempts, e.extraction_error, e.language, e.page_title,
+       coalesce(octet_length(e.page_text), octet_length(own.text), 0) AS text_bytes,
        CASE WHEN $2 = 0 THEN '' -- substr counts characters, which is slow, so it comes last
             WHEN coalesce(octet_length(e.page_text), octet_length(own.text), 0) <= $2
             THEN coalesce(e.page_text, own.text, '')
@@ -31,7 +39,11 @@ SELECT e.id, e.url, e.title, e.story_id AS story, e.is_duplicate, e.dated_at, e.
            SELECT substr(m.text, 1, $2) FROM mentions m JOIN sources s ON s.id = m.source_id
            WHERE m.entry_id = e.id AND NOT s.is_private
            ORDER BY octet_length(m.text) DESC, m.id LIMIT 1
-       ), '') END AS public_text
+       ), '') END AS public_text,
+       CASE WHEN source.is_private THEN coalesce((
+           SELECT max(octet_length(m.text)) FROM mentions m JOIN sources s ON s.id = m.source_id
+           WHERE m.entry_id = e.id AND NOT s.is_private
+       ), 0) ELSE 0 END AS public_bytes
 FROM entries e
 LEFT JOIN mentions own ON own.id = e.text_mention_id
 LEFT JOIN sources source ON source.id = own.source_id
@@ -45,7 +57,11 @@ SELECT m.entry_id AS entry, s.name AS source, {SITE} AS site, m.url, m.title, m.
 FROM mentions m
 JOIN entries e ON e.id = m.entry_id
 JOIN sources s ON s.id = m.source_id
-WHERE m.entry_id = ANY ($1::bigint[])
+WHERE m.entry_id = ANY ($1::bigint[]) AND ($2::bigint IS NULL OR m.id = ANY (ARRAY(
+    SELECT id FROM (
+        SELECT id, sum({_MENTION_BYTES}) OVER newest_first - {_MENTION_BYTES} AS before
+        FROM mentions m WHERE entry_id = ANY ($1) WINDOW newest_first AS (ORDER BY id DESC)
+    ) summed WHERE before < $2)))
 ORDER BY m.id
 """
 
@@ -62,28 +78,76 @@ class StoredMention(StoryMention):
 class StoredEntry(Entry):
     mentions: Sequence[StoredMention]
     page_title: str | None
-    text: str
+    text: str  # its start, or all of it
+    text_bytes: int  # of all of it
     public_text: str | None  # where `text` came from a private source
+    public_bytes: int
+
+
+async def fitting(
+    conn: Connection,
+    key: Literal["id", "story_id"],
+    groups: Sequence[Sequence[int]],
+    max_bytes: int | None,
+    *,
+    with_text: bool = False,
+) -> int:
+    """How many of a page's rows, each a group of ids, fit in `max_bytes`; never fewer than one."""
+    if max_bytes is None:
+        return len(groups)
+    rows = await conn.fetch(
+        f"""SELECT e.{key}, sum((
+                SELECT coalesce(sum({_MENTION_BYTES}), 0) + CASE WHEN NOT $2 THEN 0 ELSE
+                       coalesce(octet_length(e.page_text), max(octet_length(m.text)), 0) END
+                FROM mentions m WHERE m.entry_id = e.id))::bigint
+            FROM entries e WHERE e.{key} = ANY ($1::bigint[]) GROUP BY 1""",
+        [each for group in groups for each in group],
+        with_text,
+    )
+    sizes = {each: size for each, size in rows}
+    totals = accumulate(sum(sizes.get(each, 0) for each in group) for group in groups)
+    return max(sum(total <= max_bytes for total in totals), min(len(groups), 1))
 
 
 async def load_entries(
-    conn: Connection, key: Literal["id", "story_id"], ids: Sequence[int], *, text_length: int = 0
+    conn: Connection,
+    key: Literal["id", "story_id"],
+    ids: Sequence[int],
+    *,
+    text_length: int = 0,
+    max_bytes: int | None = None,
 ) -> list[StoredEntry]:
-    """Entries with their `mentions` and the start of their `text`; originals come first."""
+    """Entries with the start of their `text`, originals first.
+
+    Past `max_bytes`, their oldest mentions are left out.
+    """
     entries = await conn.fetch(_ENTRIES.format(key=key), ids, text_length)
     mentions = defaultdict(list)
-    for row in await conn.fetch(_MENTIONS, [entry["id"] for entry in entries]):
+    for row in await conn.fetch(_MENTIONS, [entry["id"] for entry in entries], max_bytes):
         # asyncpg returns the very first instant of year 1, which feeds do claim, without a zone.
         claimed = row["published_at"] and row["published_at"].replace(tzinfo=UTC)
         mentions[row["entry"]].append(StoredMention(**dict(row, published_at=claimed)))
     return [StoredEntry(**entry, mentions=mentions[entry["id"]]) for entry in entries]
 
 
+async def load_text(conn: Connection, entry_id: int, length: int, *, public: bool) -> str:
+    (row,) = await conn.fetch(_ENTRIES.format(key="id"), [entry_id], length)
+    text: str = row["public_text" if public and row["public_text"] is not None else "text"]
+    return text
+
+
 async def load_stories(
-    conn: Connection, story_ids: Sequence[int], *, public: bool = False, text_length: int = 0
+    conn: Connection,
+    story_ids: Sequence[int],
+    *,
+    public: bool = False,
+    text_length: int = 0,
+    max_bytes: int | None = None,
 ) -> dict[int, list[StoredEntry]]:
     """Each story's entries, the original first."""
-    entries = await load_entries(conn, "story_id", story_ids, text_length=text_length)
+    entries = await load_entries(
+        conn, "story_id", story_ids, text_length=text_length, max_bytes=max_bytes
+    )
     stories = defaultdict(list)
     for entry in public_entries(entries) if public else entries:
         stories[entry.story].append(entry)
@@ -101,10 +165,25 @@ def public_entries(entries: Iterable[StoredEntry]) -> list[StoredEntry]:
     return public
 
 
-def main_text(entries: Sequence[StoredEntry]) -> str:
-    """The original's text, unless that is a stub beside a duplicate's."""
-    own, longest = entries[0].text, max((entry.text for entry in entries), key=len)
-    return own if len(own) * 2 >= len(longest) else longest
+def main_entry(entries: Sequence[StoredEntry]) -> StoredEntry:
+    """The one whose text is shown: the original, unless it is a stub beside a duplicate."""
+    longest = max(entries, key=lambda entry: entry.text_bytes)
+    return entries[0] if entries[0].text_bytes * 2 >= longest.text_bytes else longest
+
+
+def title_and_date(
+    entries: Sequence[StoredEntry], until: datetime | None = None
+) -> tuple[str, datetime]:
+    """A story's own, or those with which it last came back before `until`."""
+    title = next((entry.title for entry in entries if entry.title), "")
+    mentions = [m for e in entries for m in e.mentions if until is None or m.dated_at < until]
+    mentions.sort(key=lambda mention: mention.dated_at)
+    first = min(entry.dated_at for entry in entries)
+    if not (start := latest_run([first, *(mention.dated_at for mention in mentions)])):
+        return title, first
+    run = mentions[start - 1 :]
+    titles = (m.title for m in sorted(run, key=lambda mention: mention.is_share) if m.title)
+    return next(titles, title), run[0].dated_at
 
 
 def offered(entry: StoredEntry, kind: type[E], **more: object) -> E:
@@ -123,6 +202,7 @@ def _described_by(entry: StoredEntry, mentions: list[StoredMention]) -> StoredEn
         title=entry.title if entry.title in titles else next(iter(titles), ""),
         url=entry.url if entry.url in urls else next(iter(urls), None),
         text=entry.text if entry.public_text is None else entry.public_text,
+        text_bytes=entry.text_bytes if entry.public_text is None else entry.public_bytes,
         first_seen_at=min(mention.first_seen_at for mention in mentions),
         extraction_error=None,  # it may quote that link
     )

@@ -58,6 +58,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class ListedEntry(Entry):
+    event: int | None
     topics: list[str]
 
 
@@ -69,9 +70,11 @@ class EntryWithText(ListedEntry):
 @dataclass(frozen=True)
 class Story:
     story: int
+    event: int | None
     title: str
     url: str | None
     dated_at: datetime
+    first_dated_at: datetime | None  # of a story that came back, and took a new date and title
     sources: list[str]
     independent_sources: int
     topics: list[str]
@@ -79,9 +82,12 @@ class Story:
 
     @property
     def carriers(self) -> list[StoryMention]:
-        """One mention for each source: its liveliest."""
+        """One mention for each source: its liveliest since the story last came back."""
+        recent = (
+            m for m in self.mentions if m.dated_at >= self.dated_at or not self.first_dated_at
+        )
         best: dict[str, StoryMention] = {}
-        for mention in sorted(self.mentions, key=lambda m: m.liveliness, reverse=True):
+        for mention in sorted(recent, key=lambda m: m.liveliness, reverse=True):
             best.setdefault(mention.source, mention)
         return list(best.values())
 
@@ -107,6 +113,13 @@ class RankedStory(ListedStory):
 
 
 @dataclass(frozen=True)
+class RankedEvent(RankedStory):
+    """The lead's row, with the event's score."""
+
+    coverage: list[Story]  # the best first
+
+
+@dataclass(frozen=True)
 class FoundStory(RankedStory):
     matched: str  # title, keywords or text
 
@@ -122,6 +135,15 @@ class Join:
 
 
 @dataclass(frozen=True)
+class EventJoin:
+    """Why a story is in one event with another."""
+
+    story: int
+    other: int
+    reason: str
+
+
+@dataclass(frozen=True)
 class CountedVote:
     source: str
     dated_at: datetime
@@ -130,6 +152,7 @@ class CountedVote:
     weight: float
     freshness: float
     value: float
+    crowding: float
 
 
 @dataclass(frozen=True)
@@ -145,6 +168,8 @@ class WholeStory(Story):
     text: str
     entries: list[Entry]
     joins: list[Join]
+    coverage: list[Story]
+    event_joins: list[EventJoin]
     muted: list[str]  # the rules that hide it
     topic_evidence: dict[str, list[str]]
     ranking: Ranking

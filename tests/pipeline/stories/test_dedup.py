@@ -7,8 +7,8 @@ from devtrends.analysis.duplicates import clues
 from devtrends.pipeline.stories import dedup as stage
 from devtrends.pipeline.stories.dedup import dedup, forget, split
 from devtrends.store import fingerprints
-from devtrends.store.queries.listing import joins
 from devtrends.store.queries.values import Join
+from devtrends.store.queries.whole_story import joins
 from devtrends.text import url_rules
 from tests.entries import Post, insert, prose
 

@@ -4,8 +4,10 @@ import pytest
 
 from devtrends.config.settings import Config
 from devtrends.output import to_json
-from devtrends.store.queries import listing, ranking
+from devtrends.store.queries import contenders, listing
 from devtrends.store.queries.filters import BadParameter, Filter
+from devtrends.store.queries.selection import select
+from devtrends.store.queries.whole_story import whole_story
 from tests.newsroom import ids, newsroom  # noqa: F401
 from tests.support import START
 
@@ -58,22 +60,23 @@ async def test_an_implausible_date_pins_nothing_and_still_serialises(news, conn)
     fresh = await news.post("Today", source="c", hours=5)
     page = await listing.top(conn, ALL, later)
     assert ids(page) == [fresh, future, ancient]
-    assert page.items[1].score == page.items[2].score
+    assert page.items[1].dated_at == page.items[2].dated_at
     exported = to_json((await listing.entries(conn, ALL)).items)
     assert b'"published_at":"2027-03-02T12:00:00Z"' in exported
     assert b'"published_at":"0001-01-01T00:00:00Z"' in exported
 
 
 async def test_a_flood_from_one_source_leaves_others_in_the_running(news, conn, monkeypatch):
-    monkeypatch.setattr(ranking, "LATEST", 4)
-    monkeypatch.setattr(ranking, "PER_SOURCE", 1)
+    monkeypatch.setattr(contenders, "LATEST", 4)
+    monkeypatch.setattr(contenders, "PER_SOURCE", 1)
     quiet = await news.post("Quiet", hours=5)
     viral = await news.post("Viral", source="firehose", hours=20, score=5000)
     shared = await news.post("Shared", source="firehose", hours=10, score=1)
     await news.mention(shared, "other")
     for n in range(8):
         await news.post(f"Flood {n}", source="firehose", hours=0, score=2)
-    assert {quiet, viral, shared} < set(ids(await listing.top(conn, ALL, START, limit=4)))
+    running = await contenders.contenders(conn, await select(conn, ALL), START)
+    assert {quiet, viral, shared} < set(running.ids)
 
 
 @pytest.mark.parametrize(
@@ -150,12 +153,12 @@ async def test_any_entry_leads_to_its_story_scored_as_in_top(news, conn):
     await news.post("Ahead", source="hn", score=900)
     story = await news.post("Behind", source="hn", score=5)
     copy = await news.post("Behind, again", source="hn", story=story)
-    shown = await listing.story(conn, copy, START)
+    shown = await whole_story(conn, copy, START)
     assert (shown.story, shown.ranking.rank) == (story, 2)
     assert shown.score == (await listing.top(conn, ALL, START)).items[1].score
     (vote,) = shown.ranking.votes
     assert shown.score == pytest.approx(vote.value * shown.ranking.crowding, rel=1e-3)
-    assert await listing.story(conn, 99, START) is await listing.story(conn, 2**70, START) is None
+    assert await whole_story(conn, 99, START) is await whole_story(conn, 2**70, START) is None
 
 
 async def test_the_public_sees_nothing_of_a_private_source(news, conn):
@@ -175,12 +178,12 @@ async def test_the_public_sees_nothing_of_a_private_source(news, conn):
         (await listing.newest(conn, PUBLIC)).items,
         (await listing.entries(conn, PUBLIC, text=True)).items,
         (await listing.search(conn, Filter(search="open -secret", public=True), START)).items,
-        [await listing.story(conn, story, START, public=True) for story in (shared_link, joined)],
+        [await whole_story(conn, story, START, public=True) for story in (shared_link, joined)],
     ]
     assert [len(view) for view in views] == [2] * 5
     assert b"secret" not in to_json(views).lower()
     assert b"rust" not in to_json(views)
-    assert await listing.story(conn, alone, START, public=True) is None
+    assert await whole_story(conn, alone, START, public=True) is None
     for hidden in (Filter(search="secret", public=True), Filter(min_sources=2, public=True)):
         assert ids(await listing.newest(conn, hidden)) == []
     with pytest.raises(BadParameter, match=r"named 'mail-secret'$"):
@@ -191,7 +194,7 @@ async def test_the_public_sees_nothing_of_a_private_source(news, conn):
 async def test_no_internal_field_is_offered(news, conn):
     story = await news.post("Owl", "owl")
     pages = [await query(conn, ALL) for query in LISTS.values()]
-    exported = to_json([pages, await listing.story(conn, story, START)]).decode()
+    exported = to_json([pages, await whole_story(conn, story, START)]).decode()
     assert exported.count('"discussion_url"') == 5
     for name in ("site", "source_id", "is_private", "is_share", "page_title", "public_text"):
         assert f'"{name}"' not in exported

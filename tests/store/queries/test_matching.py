@@ -11,6 +11,7 @@ from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.matching import match_many
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.trends import rising, topic_history
+from devtrends.store.queries.whole_story import whole_story
 from tests.newsroom import ids, newsroom  # noqa: F401
 from tests.support import START
 
@@ -130,8 +131,8 @@ async def test_a_mute_hides_from_lists_but_not_from_entries_or_show(conn, storie
         found = await listing.search(conn, replace(each, search="zig"), START)
         assert (zig in ids(found)) is is_shown
     assert zig in ids(await listing.entries(conn, wanted))
-    assert (await listing.story(conn, zig, START, rules=wanted.rules)).muted == ["medium"]
-    assert (await listing.story(conn, zig, START, rules=wanted.rules, public=True)).muted == []
+    assert (await whole_story(conn, zig, START, rules=wanted.rules)).muted == ["medium"]
+    assert (await whole_story(conn, zig, START, rules=wanted.rules, public=True)).muted == []
 
 
 async def test_a_mute_hides_from_trends(news, conn):

@@ -7,6 +7,7 @@ from devtrends.analysis.search.documents import document
 from devtrends.analysis.search.query import parse_query
 from devtrends.store.queries import listing, search
 from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.whole_story import whole_story
 from tests.newsroom import ids, newsroom  # noqa: F401
 from tests.support import START
 
@@ -163,4 +164,4 @@ async def test_any_article_is_stored_whole_and_found_by_its_opening(news, conn, 
     }[kind]()  # fmt: skip
     entry = await news.post("Long", page=text)
     assert await found(conn, "zebra") == [entry]
-    assert (await listing.story(conn, entry, START)).text == text
+    assert (await whole_story(conn, entry, START)).text == text
