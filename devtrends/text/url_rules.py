@@ -103,35 +103,25 @@ TRACKING = _words("""
     igshid igsh mibextid srsltid epik irclickid cjevent _ga _gl _ke _kx __s _openstat mkt_tok
     hsctatracking s_cid s_kwcid ef_id cmpid icid ncid ocid mbid smid smtyp xtor wtrid sr_share
     ref_src ref_url ref_source ref_campaign ref_ referrer referer referral trk trkcampaign
-    trackingid guccounter __twitter_impression fb_ref fb_source soc_src soc_trk spm scm cmp
+    trackingid guccounter __twitter_impression fb_ref fb_source soc_src soc_trk spm cmp
     phpsessid jsessionid share_id sharetype triedredirect leadsource dgcid ftag taid tpcc utm
     imm_mid a_aid a_bid partnerref
 """)
-# These name the referrer on most sites and the content on some: their value decides.
-REFERRER_NAMES = _words("ref source src")
-IDENTIFYING_VALUE = re.compile(
-    r"""(?x)
-      v?\d[\w.+-]*(?<![a-z]{3}) | [\w-]*\d\.\d[\w.+-]* | [0-9a-f]{7,64}     # version, id, commit
-    | main | master | trunk | HEAD | dev(?:elop(?:ment)?)? | stable | next | nightly | staging
-    | (?:refs|heads|tags|feat|feature|fix|release)[/-].* | [A-Z]+-?\d+[\w-]*
-    | (?!/?r/).*/.* | (?=.*\d)(?=.*[A-Z])[\w+=-]{20,}                       # address, encoded
-    | .*\.(?:[ch]|cpp|py|[jt]sx?|go|r[bs]|java|json|md|ya?ml|xml|txt|pdf|html?|png|jpe?g|svg|mp[34])
-    """
+# These name the referrer on most sites and the content on some, so they are dropped only when
+# their value is a known referrer, as is such a name standing alone.
+REFERRER_NAMES = _words(
+    "ref source src from via origin share campaign medium partner aff pk rss_source"
 )
-CODE_PATH = re.compile(
-    r"/(?:tree|blob|raw|switch|compare|diff|commits?|files|contents|browse|search|view)$"
-    r"|/(?:-|tree|blob|repos|repository)/"
-)
-SCRIPT_PATH = re.compile(r"\.(?:php|cgi|aspx?|jsp|cfm|pl)$")
-# These are dropped only when their value is a known referrer, as is such a name standing alone.
-MAYBE_REFERRER_NAMES = _words("from via origin share campaign medium partner aff pk rss_source")
 REFERRER = re.compile(
     r"/?(?:r[/_-]?)?(?:reddit|prog(?:ramming|git)?|lob(?:sters|ste\.rs)?|hn|hacker[-_]?news|rss"
     r"|atom|feed(?:ly|burner)?|twitter|facebook|linkedin|mastodon|bluesky|newsletter|e?mail"
-    r"|social|share|timeline|producthunt|tldr)"
+    r"|social|share|timeline|producthunt|tldr|dailydev|sidebar)"
+    r"|rss-[-\w]*|[\w.-]{0,40}(?:newsletter|weekly)|news\.ycombinator\.com"
 )
 REFERRER_FLAGS = _words("reddit proggit hn hackernews lobsters rss amp showcomments")
-DOMAIN_VALUE = re.compile(r"(?!v\d)(?:[a-z0-9-]+\.)+[a-z]{2,}")
+DOMAIN_VALUE = re.compile(
+    r"(?!v\d)(?:[a-z0-9-]{1,63}\.){1,5}[a-z]{2,}"
+)  # Ghost adds its own as `ref`
 PRESENTATION = _words("""
     amp=1 amp=true outputtype=amp output=amp format=amp rss=1 hn=1 showcomments=1 comments=1
 """)

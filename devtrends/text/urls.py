@@ -198,9 +198,7 @@ def _query(host: str, path: str, query: str) -> str:
         name, value = _requote(name, "/:;,@"), _requote(value, "/:;,@=")
         if (name or value) and name.lower() not in of_site and not _is_tracking(name.lower()):
             pairs.append((name, value))
-    # A script with one parameter needs it to know what to show.
-    is_needed = len(pairs) == 1 and bool(rules.SCRIPT_PATH.search(path))
-    kept = [pair for pair in pairs if not _is_incidental(host, path, *pair, is_needed=is_needed)]
+    kept = [pair for pair in pairs if not _is_incidental(path, *pair)]
     kept.sort(key=lambda pair: pair[0])  # repeats of a name keep their order, which may matter
     return "?" + "&".join(f"{k}={v}" if v else k for k, v in kept) if kept else ""
 
@@ -209,32 +207,19 @@ def _is_tracking(name: str) -> bool:
     return name in rules.TRACKING or name.startswith(rules.TRACKING_PREFIXES)
 
 
-def _is_incidental(host: str, path: str, name: str, value: str, *, is_needed: bool) -> bool:
+def _is_incidental(path: str, name: str, value: str) -> bool:
     """Does this parameter say only who sent the visitor, or which layout to use?"""
     if not value and name in rules.REFERRER_FLAGS:
         return True
     name = name.lower()
     if name in rules.REFERRER_NAMES:
-        is_doubtful = is_needed or rules.CODE_HOST.search(host) or rules.CODE_PATH.search(path)
-        return _names_referrer(name, value, is_doubtful=bool(is_doubtful))
-    if name in rules.MAYBE_REFERRER_NAMES:
-        return bool(rules.REFERRER.fullmatch(value.lower()))
+        is_domain = name == "ref" and rules.DOMAIN_VALUE.fullmatch(value)
+        return bool(is_domain or not value or rules.REFERRER.fullmatch(value.lower()))
     if name == "m":
         return value in ("0", "1") and bool(rules.BLOGGER_POST.fullmatch(path))
     pair = f"{name}={value.lower()}"
     is_substack = rules.SUBSTACK_POST.fullmatch(path) and rules.SUBSTACK_PARAMETER.fullmatch(pair)
     return bool(is_substack) or pair in rules.PRESENTATION
-
-
-def _names_referrer(name: str, value: str, *, is_doubtful: bool) -> bool:
-    if not value or rules.REFERRER.fullmatch(value.lower()):
-        return True
-    if len(value) > 200:
-        return False
-    is_domain = bool(rules.DOMAIN_VALUE.fullmatch(value))
-    if is_domain and name == "ref":  # a `source` such as main.rs may be a file
-        return True
-    return not rules.IDENTIFYING_VALUE.fullmatch(value) and (is_domain or not is_doubtful)
 
 
 def _fragment(fragment: str) -> str:

@@ -57,6 +57,11 @@ gitlab.com/o/r?ref=topic-a
 gitlab.com/o/r?ref=topic-b
 a.test/show.php?source=one
 a.test/show.php?source=two
+a.test/list?source=npm
+a.test/list?source=pypi
+a.test/list?src=en
+a.test/list?ref=topic
+a.test/list
 a.test/tags
 a.test/tags/amp
 amp.dev
