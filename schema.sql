@@ -32,7 +32,10 @@ CREATE TABLE sources (
     next_due_at   timestamptz NOT NULL DEFAULT '1970-01-01Z',
     not_before    timestamptz,                    -- the server's own demand; holds under --force
     cursor        jsonb NOT NULL DEFAULT '{}',    -- the fetcher's place, moved with a payload
-    history       jsonb NOT NULL DEFAULT '{}'     -- what is usual here, to notice quiet drift
+    history       jsonb NOT NULL DEFAULT '{}',    -- what is usual here, to notice quiet drift
+    last_item_at  timestamptz,                    -- the date of its newest item
+    dormant_at    timestamptz,                    -- from then on, that is too long ago for it
+    affordable_at timestamptz                     -- when its budget can pay, while it is deferred
 ) WITH (fillfactor = 60);
 
 -- The funnel's first step: polls by day and outcome.
@@ -503,4 +506,4 @@ CREATE TABLE feed_ids (
 );
 CREATE INDEX feed_ids_number ON feed_ids (number);
 
-INSERT INTO meta VALUES ('schema_version', '5');
+INSERT INTO meta VALUES ('schema_version', '6');

@@ -69,7 +69,8 @@ def _is_url(target: str) -> bool:
 
 
 async def _fetch(http: Http, url: str) -> Payload:
-    reply = await http.send(Request(url, headers={"Accept": "text/html,*/*;q=0.8"}, trusted=True))
+    accept = {"Accept": "text/html,*/*;q=0.8"}
+    reply = await http.send(Request(url, headers=accept, trusted=True, refreshes=True))
     if not 200 <= reply.status < 300:
         wall = walls.wall(reply.body)
         raise NoArticle(f"HTTP {reply.status}" + (f", {wall}" if wall else ""))

@@ -32,7 +32,7 @@ Examples:
   devtrends status --spending --days 30
 """
 )
-@click.option("--problems", is_flag=True, help="Only sources with an error or an alarm.")
+@click.option("--problems", is_flag=True, help="Only sources that fail, alarm or are dormant.")
 @click.option("--spending", is_flag=True, help="Only what was spent, by day and source.")
 @click.option(
     "--days", type=click.IntRange(1, 400), default=2, show_default=True, help="Days of spending."
@@ -47,7 +47,7 @@ def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
         return sources, await overview(conn, config, now, days=days)
 
     sources, whole = with_connection(config, read)
-    shown = [s for s in sources if s.error or s.alarms or not problems]
+    shown = [s for s in sources if s.problem or s.error or not problems]
     if as_json:
         print_json(whole.spending if spending else shown)
     elif spending:
@@ -57,6 +57,7 @@ def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
         _print_sources(shown, now)
         outcomes = Counter(s.outcome or "not polled yet" for s in sources if s.active)
         say(", ".join(f"{n} {outcome}" for outcome, n in outcomes.most_common()) or "No sources.")
+        _print_problems(shown, now)
         _print_alarms(whole.alarms, now)
         _print_budgets(whole.budgets, whole.spending)
         _print_machine(whole)
@@ -65,19 +66,35 @@ def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
 def _print_sources(sources: Sequence[SourceHealth], now: datetime) -> None:
     if sources:
         print_table(
-            ("~Source", "Outcome", ">Polled", ">Next", "~Note"),
+            ("~Source", "Outcome", ">Polled", ">Next", ">Last item", "~Note"),
             (
                 (
                     s.name,
                     s.outcome or "-",
                     ago(s.polled_at, now),
                     ago(max(s.next_due_at, now), now) if s.next_due_at else "off",
-                    s.error or (s.moved_to and f"moved to {s.moved_to}"),
+                    ago(s.last_item_at, now) if s.last_item_at else "-",
+                    _note(s),
                 )
                 for s in sources
             ),
         )
         say()
+
+
+def _note(source: SourceHealth) -> str | None:
+    if source.problem:
+        return source.problem.message
+    return source.error or (source.moved_to and f"moved to {source.moved_to}")
+
+
+def _print_problems(sources: Sequence[SourceHealth], now: datetime) -> None:
+    for source in sources:
+        if problem := source.problem:
+            since = f" since {ago(problem.since, now)}" if problem.since else ""
+            say(f"\n{source.name}: {problem.kind}{since}: {problem.message}")
+            say(f"  {source.address or '-'}, last item: {ago(source.last_item_at, now)}")
+            say(f"  {problem.advice}\n  $ {problem.command}")
 
 
 def _print_alarms(alarms: Sequence[SourceAlarm], now: datetime) -> None:

@@ -37,8 +37,9 @@ def public_url(url: str) -> str:
 class Secrets:
     def __init__(self, config: Config) -> None:
         shared = {v for name, v in config.variables.items() if _is_credential(name, v)}
-        shared.update(_in_url(config.fetch.proxy or ""))
-        own = {name: set(_in_source(source)) for name, source in config.sources.items()}
+        for proxy in (config.fetch.proxy, *(host.proxy for host in config.fetch.hosts.values())):
+            shared.update(_in_url(proxy or ""))
+        own = {name: set(credentials_of(source)) for name, source in config.sources.items()}
         sent = shared.union(*own.values())
         self._shared = _echoes(shared)
         self._own = {name: _echoes(found) for name, found in own.items() if found}
@@ -112,7 +113,7 @@ def _never_sent(config: Config) -> Iterator[str]:
             yield webhook
 
 
-def _in_source(source: SourceSettings) -> Iterator[str]:
+def credentials_of(source: SourceSettings) -> Iterator[str]:
     cls: type = type(source)
     for name in _secret_keys(cls):
         yield getattr(source, name) or ""

@@ -13,6 +13,7 @@ Url = NewType("Url", str)  # http or https
 Secret = NewType("Secret", str)  # never logged, stored or shown
 Size = NewType("Size", int)  # bytes, written as "20 MB"
 Network = IPv4Network | IPv6Network
+ProxyUrl = Url | Literal[False]  # false: connect directly
 Pages = Literal["auto", "always", "never"]
 
 MB = 1000**2
@@ -75,6 +76,7 @@ class HostSettings:
     host_delay: timedelta | None = None
     # What a 429 or 503 pauses. By default a 429 pauses the origin and a 503 the source.
     pause: Literal["source", "origin"] | None = None
+    proxy: ProxyUrl | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +88,7 @@ class FetchSettings:
     attempts: Annotated[int, Between(1, 100)] = 3
     backoff: timedelta = timedelta(seconds=1)
     allow_private: tuple[Network, ...] = ()
-    proxy: Url | None = None
+    proxy: ProxyUrl | None = None
     contact: str | None = None  # a URL or address for the User-Agent
     max_size: Size = Size(32 * MB)
     hosts: Mapping[str, HostSettings] = field(default_factory=dict)
@@ -106,6 +108,7 @@ class BudgetSettings:
 class ExtractSettings:
     pages: Pages = "auto"
     budget: str = "default"
+    max_age: timedelta | None = None  # no page is fetched for an entry last mentioned before this
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,7 +147,7 @@ class SourceSettings:
     budget: str = "default"
     cost: float = 1  # tokens a request, or an item where the service bills by item
     headers: Mapping[str, str] = field(default_factory=dict)
-    proxy: Url | None = None
+    proxy: ProxyUrl | None = None
     fallback_proxy: Url | None = None
     pages: Pages | None = None  # None: `extract.pages`
     refetch: bool = False  # once a day, ask without validators

@@ -17,6 +17,7 @@ from yarl import URL
 from devtrends.clock import Clock
 from devtrends.config.settings import Network
 from devtrends.model import Failure, Outcome
+from devtrends.net.pool import Lane
 
 IpAddress = IPv4Address | IPv6Address
 
@@ -144,14 +145,14 @@ class Resolver(AbstractResolver):
         self._clock = clock
         self._cache: dict[str, tuple[float, asyncio.Future[tuple[IpAddress, ...]]]] = {}
         # Not the default pool: a dead name server holds a thread for many seconds.
-        self._threads = ThreadPoolExecutor(self._THREADS, "resolver")
+        self._threads = {lane: ThreadPoolExecutor(self._THREADS, "resolver") for lane in Lane}
 
-    async def lookup(self, name: str) -> tuple[IpAddress, ...]:
+    async def lookup(self, name: str, lane: Lane = Lane.PROVEN) -> tuple[IpAddress, ...]:
         now = self._clock.monotonic()
         expires, answer = self._cache.pop(name, (now, None))
         if answer is None or (answer.done() and (expires <= now or _failed(answer))):
             expires = now + self._TTL
-            answer = asyncio.get_running_loop().run_in_executor(self._threads, _lookup, name)
+            answer = asyncio.get_running_loop().run_in_executor(self._threads[lane], _lookup, name)
             answer.add_done_callback(_failed)  # read even if every asker has timed out
         self._cache[name] = expires, answer
         if len(self._cache) > self._MAX_NAMES:
@@ -174,7 +175,8 @@ class Resolver(AbstractResolver):
         ]
 
     async def close(self) -> None:
-        self._threads.shutdown(wait=False, cancel_futures=True)
+        for threads in self._threads.values():
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _failed(answer: asyncio.Future[tuple[IpAddress, ...]]) -> bool:

@@ -9,9 +9,12 @@ from devtrends.clock import Clock
 from devtrends.model import Failure, Outcome
 from devtrends.net.addresses import target
 from devtrends.net.budget import Charge, NoBudget, Purse
-from devtrends.net.headers import retry_at
-from devtrends.net.http import Http, Reply, Unreachable
+from devtrends.net.errors import Walled
+from devtrends.net.headers import announces_challenge, asks_to_wait, is_quota_spent, retry_at
+from devtrends.net.http import ANONYMOUS, Http, Reply, Unreachable
 from devtrends.net.pacing import host_settings
+from devtrends.text.html.walls import CHALLENGE
+from devtrends.text.refusals import refusal
 
 T = TypeVar("T")
 
@@ -66,25 +69,42 @@ def _wait(failure: Failure, backoff: timedelta, now: datetime) -> timedelta | No
     return max(asked, backoff * random.uniform(1, 1.5))
 
 
-def pause_if_asked(http: Http, reply: Reply, now: datetime) -> datetime | None:
+def is_challenge(reply: Reply) -> bool:
+    """Whether a bot defence answered, perhaps with the status of throttling. No wait clears it."""
+    if announces_challenge(reply.headers):
+        return True
+    is_doubtful = reply.status in (429, 503) and not asks_to_wait(reply.headers)
+    return is_doubtful and refusal(reply.body) == CHALLENGE
+
+
+def pause_if_asked(
+    http: Http, reply: Reply, now: datetime, account: str = ANONYMOUS
+) -> datetime | None:
     """Pause the origin if this reply calls for it. Returns the time that the server asked for."""
     until = retry_at(reply.headers, now, reply.status)
-    if until is not None and until > now:
-        scope = _scope(http, reply.url)
-        # A server error is one route's trouble; otherwise it is the client that is being limited.
-        if scope == "origin" or (scope is None and reply.status < 500):
-            http.pause(reply.url, until)
-        return until
-    return None
+    if until is None or until <= now:
+        return None
+    # A server error is one route's trouble; otherwise it is the client that is being limited.
+    is_limited = reply.status < 500 or _scope(http, reply.url) == "origin"
+    if is_limited and not announces_challenge(reply.headers):
+        is_quota = is_quota_spent(reply.headers) or "Retry-After" not in reply.headers
+        pause(http, reply.url, until, account if is_quota else None)
+    return until
 
 
-def pause_after_refusal(http: Http, failure: Failure, now: datetime) -> None:
+def pause(http: Http, url: str, until: datetime, account: str | None) -> None:
+    """Pause one account at the URL's origin, or all, unless the host's `pause` says otherwise."""
+    if (scope := _scope(http, url)) != "source":
+        http.pause(url, until, None if scope == "origin" else account)
+
+
+def pause_after_refusal(http: Http, failure: Failure) -> None:
     """After the last attempt: a 429 that named no time pauses the origin all the same."""
     reply = failure.payload
-    if reply and failure.retry_at is None:
+    if reply and failure.retry_at is None and not isinstance(failure, Walled):
         scope = _scope(http, reply.url)
         if (reply.status, scope) in ((429, None), (429, "origin"), (503, "origin")):
-            http.pause(reply.url, now + http.settings.backoff * _UNSTATED_PAUSE)
+            http.back_off(reply.url, http.settings.backoff * _UNSTATED_PAUSE)
 
 
 def _scope(http: Http, url: str) -> str | None:

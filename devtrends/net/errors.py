@@ -24,6 +24,13 @@ class Unreachable(Failure):
         self.offline = offline
 
 
+class Walled(Failure):
+    """A challenge or a login wall. Unlike throttling, it seldom passes by itself."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(Outcome.BLOCKED, message)
+
+
 class RedirectLoop(Failure):
     def __init__(self, limit: int) -> None:
         super().__init__(Outcome.FAILED, f"too many redirects (over {limit}), or a loop")

@@ -40,10 +40,20 @@ def retry_at(headers: Mapping[str, str], now: datetime, status: int = 200) -> da
 
 def asks_to_wait(headers: Mapping[str, str]) -> bool:
     """Whether a refusal with these headers is throttling, whatever its words."""
+    return "retry-after" in _fields(headers) or is_quota_spent(headers)
+
+
+def is_quota_spent(headers: Mapping[str, str]) -> bool:
     fields = _fields(headers)
-    return "retry-after" in fields or any(
-        _is_exhausted(fields.get(f"{prefix}remaining", "")) for prefix in _RATE_PREFIXES
-    )
+    remaining = [fields.get(f"{prefix}remaining", "") for prefix in _RATE_PREFIXES]
+    return any(map(_is_exhausted, remaining + _REMAINING.findall(fields.get("ratelimit", ""))))
+
+
+def announces_challenge(headers: Mapping[str, str]) -> bool:
+    """As the bot defences of Vercel, Cloudflare and AWS do."""
+    fields = _fields(headers)
+    names = ("x-vercel-mitigated", "cf-mitigated", "x-amzn-waf-action")
+    return any(fields.get(name, "").lower() in ("challenge", "captcha") for name in names)
 
 
 def fresh_until(headers: Mapping[str, str], now: datetime) -> datetime | None:

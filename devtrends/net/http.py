@@ -10,9 +10,9 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from ipaddress import ip_address
-from typing import Self
+from typing import Literal, Self
 from urllib.parse import urljoin
 
 import aiohttp
@@ -27,11 +27,16 @@ from devtrends.net.addresses import IpAddress, Resolver, guard, is_public, origi
 from devtrends.net.bodies import ACCEPT_ENCODING, read_body
 from devtrends.net.errors import RedirectLoop, Unreachable, connect_failure, http_failure
 from devtrends.net.pacing import Gate, Pace, Pacer, host_settings, pace_for
+from devtrends.net.pool import Ticket
 from devtrends.text.charset import decode
+from devtrends.text.html.refresh import refresh_target
 
-__all__ = ["AGENT", "Http", "Reply", "Request", "Unreachable"]
+__all__ = ["AGENT", "ANONYMOUS", "Http", "Proxy", "Reply", "Request", "Unreachable"]
+
+Proxy = str | Literal[False] | None  # False: none; None: as `[fetch]` says
 
 AGENT = "devtrends"
+ANONYMOUS = "anonymous"
 MAX_REDIRECTS = 10
 
 _MAX_HEADER = 65 * 1024  # a value of 64 KiB, and its name
@@ -49,9 +54,12 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)  # sent to the URL's origin only
     validators: Mapping[str, str] = field(default_factory=dict)  # sent at every hop
     body: bytes | None = None
-    proxy: str | None = None  # None: `fetch.proxy`
+    proxy: Proxy = None
     trusted: bool = False  # the operator named this host, so it may be private
     redirects: bool = True
+    refreshes: bool = False  # a page's meta refresh is a redirect too
+    ticket: Ticket = field(default_factory=Ticket)
+    account: str = ANONYMOUS  # stands for its credentials, each of which has its own quota
     pace: Pace | None = None  # an API's own
     max_size: int | None = None  # None: `fetch.max_size`
     before_hop: Callable[[str], Awaitable[None]] | None = None  # the first too; may raise Failure
@@ -107,7 +115,7 @@ class _Chain:
             headers["Cookie"] = "; ".join([*headers.getall("Cookie", ()), *pairs])
         return headers
 
-    def follow(self, response: aiohttp.ClientResponse) -> None:
+    def follow(self, response: aiohttp.ClientResponse, location: str) -> None:
         self.hops += 1
         if self.hops > MAX_REDIRECTS:
             raise RedirectLoop(MAX_REDIRECTS)
@@ -116,7 +124,7 @@ class _Chain:
             cookies = response.headers.getall("Set-Cookie")
             self._cookies.update_cookies_from_headers(cookies, self.target.url)
         try:
-            self.target = target(urljoin(str(self.target.url), response.headers["Location"]))
+            self.target = target(urljoin(str(self.target.url), location))
         except ValueError:
             raise Failure(Outcome.FAILED, "redirect to an invalid URL") from None
         self.url = str(self.target.url)
@@ -164,19 +172,26 @@ class Http:
     def pauses(self, pauses: Mapping[str, datetime]) -> None:
         self._pacer.pauses = dict(pauses)
 
-    def pause(self, url: str, until: datetime) -> None:
-        """Send nothing to the URL's origin before then. A pause is never shortened."""
-        self._pacer.pause(origin(url), until)
+    def pause(self, url: str, until: datetime, account: str | None = None) -> None:
+        """Send nothing to the URL's origin before then, or nothing under this account.
 
-    def slot(self) -> AbstractAsyncContextManager[None]:
+        A pause is never shortened.
+        """
+        self._pacer.pause(origin(url), until, account)
+
+    def back_off(self, url: str, first: timedelta) -> None:
+        """Pause the URL's origin for `first`, and twice as long each time until it answers."""
+        self._pacer.back_off(origin(url), first)
+
+    def slot(self, ticket: Ticket | None = None) -> AbstractAsyncContextManager[None]:
         """A place in the pool, for work that is not HTTP."""
-        return self._pacer.slot()
+        return self._pacer.slot(ticket or Ticket())
 
     async def send(self, request: Request) -> Reply:
         """One attempt. Any status is a Reply; anything less is a Failure."""
         chain = _Chain(request, self.settings.timeout.total_seconds())
         while True:
-            self._pacer.check(chain.target.origin)
+            self._pacer.check(chain.target.origin, request.account)
             if request.before_hop:
                 await request.before_hop(chain.url)
             try:
@@ -190,13 +205,17 @@ class Http:
     async def _hop(self, chain: _Chain) -> Reply | None:
         """Send one request, and return its reply or move the chain along its redirect."""
         to, settings = chain.target, self.settings
-        proxy = chain.request.proxy or settings.proxy
+        wishes = chain.request.proxy, host_settings(settings, to.host).proxy, settings.proxy
+        proxy = next((wish for wish in wishes if wish is not None), None) or None
         address = await self._locate(chain, proxied=bool(proxy))
         own_pace = chain.request.pace if chain.at_home else None
         if own_pace or host_settings(settings, to.host).host_delay is not None:
             address = None  # so that other hosts at its address do not slow it
         pace = pace_for(settings, to.host, own_pace)
-        async with self._pacer.turn(to.origin, to.host, pace, address) as busy:
+        ticket, account = chain.request.ticket, chain.request.account
+        async with self._pacer.turn(
+            to.origin, to.host, pace, address, ticket=ticket, account=account
+        ) as busy:
             headers = chain.headers(self._agent())
             if to.url.scheme == "https" and not busy and not own_pace:
                 headers["Connection"] = "close"  # an idle TLS connection holds 256 KB
@@ -217,10 +236,10 @@ class Http:
         elif proxied and chain.trusted:
             return None  # the name may exist only beyond the proxy
         else:
-            started = time.monotonic()
+            started, name, lane = time.monotonic(), to.url.raw_host or "", chain.request.ticket.lane
             try:
                 async with asyncio.timeout(chain.time_left):
-                    addresses = await self._resolver.lookup(to.url.raw_host or "")
+                    addresses = await self._resolver.lookup(name, lane)
             except TimeoutError:
                 raise Unreachable(f"timed out resolving {to.host}", offline=True) from None
             except OSError as error:
@@ -243,12 +262,16 @@ class Http:
             # Expires just before the total, to tell a host that is down from one that is slow.
             timeout=aiohttp.ClientTimeout(connect=chain.time_left * 0.95, ceil_threshold=1e9),
         ) as response:
-            is_redirect = response.status in _REDIRECTS and response.headers.get("Location")
-            if is_redirect and chain.request.redirects:
-                chain.follow(response)
-                return None
-            body = await self._body(response, chain.request)
-            return Reply(chain.url, response.status, _headers(response), body, chain.moved_to)
+            if response.status < 400:
+                self._pacer.note_answer(chain.target.origin)
+            location = response.headers.get("Location") if response.status in _REDIRECTS else None
+            if not (location and chain.request.redirects):
+                body = await self._body(response, chain.request)
+                reply = Reply(chain.url, response.status, _headers(response), body, chain.moved_to)
+                if not (location := _refresh(reply) if chain.request.refreshes else None):
+                    return reply
+            chain.follow(response, location)
+            return None
 
     async def _body(self, response: aiohttp.ClientResponse, request: Request) -> bytes:
         limit = request.max_size or self.settings.max_size
@@ -298,6 +321,13 @@ class Http:
         address = ip_address(peer[0])
         guard(str(address), [address], self.settings.allow_private)
         return socket.socket(family, kind, protocol)
+
+
+def _refresh(reply: Reply) -> str | None:
+    content_type = reply.headers.get("Content-Type", "text/html")
+    if reply.status != 200 or "html" not in content_type.lower():
+        return None
+    return refresh_target(reply.body, reply.url, content_type, reply.headers.get("Refresh", ""))
 
 
 def _headers(response: aiohttp.ClientResponse) -> CIMultiDictProxy[str]:

@@ -1,18 +1,22 @@
 """Whose turn it is: each host's pace, the shared pool, and origins that asked for a pause."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from devtrends.clock import Clock
 from devtrends.config.settings import FetchSettings, HostSettings
 from devtrends.model import Failure, Outcome
+from devtrends.net.pool import Lane, Pool, Ticket
 
 Gate = Callable[[], Awaitable[None]]
 
 _INSTANT = 1e-5  # seconds; a rounding error is not worth a sleep
+_LONGEST_GUESS = timedelta(hours=6)  # of a pause whose length the origin did not name
+_USUAL = Ticket()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +57,11 @@ def pace_for(settings: FetchSettings, host: str, own: Pace | None) -> Pace:
 
 @dataclass(slots=True)
 class _Line:
-    """The requests for one host. Only the one at the head waits for anything."""
+    """The requests for one host. Only the first of each lane waits for anything."""
 
-    head: asyncio.Lock = field(default_factory=asyncio.Lock)
+    heads: defaultdict[Lane, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )
     finished: asyncio.Event = field(default_factory=asyncio.Event)
     members: int = 0
     sending: int = 0
@@ -63,79 +69,110 @@ class _Line:
 
 class Pacer:
     def __init__(self, concurrency: int, clock: Clock, gate: Gate | None = None) -> None:
-        self.pauses: dict[str, datetime] = {}
+        self.pauses: dict[str, datetime] = {}  # by origin, or by "origin account"
         self._clock = clock
         self._gate = gate
-        self._pool = asyncio.Semaphore(concurrency)
+        self._pool = Pool(concurrency)
+        self._refusals: dict[str, int] = {}  # by origin: those in a row that named no time
         self._lines: dict[str, _Line] = {}
         self._ready_at: dict[str, float] = {}  # by host and by address
 
-    def pause(self, origin: str, until: datetime) -> None:
-        now = self._clock.now()
-        self.pauses[origin] = max(until, self.pauses.get(origin, until))
+    def pause(self, origin: str, until: datetime, account: str | None = None) -> None:
+        """Of the whole origin, or only of what is asked there under one account."""
+        now, key = self._clock.now(), f"{origin} {account}" if account else origin
+        self.pauses[key] = max(until, self.pauses.get(key, until))
         for over in [key for key, end in self.pauses.items() if end <= now]:
             del self.pauses[over]
 
-    def check(self, origin: str) -> None:
-        until = self.pauses.get(origin)
-        if until and until > self._clock.now():
+    def back_off(self, origin: str, first: timedelta) -> None:
+        """Pause for `first`, and twice as long each time until `note_answer`."""
+        if not self._paused_until(origin, ""):  # else the request left before the pause began
+            earlier = self._refusals.get(origin, 0)
+            self._refusals[origin] = min(earlier + 1, 20)
+            self.pause(origin, self._clock.now() + min(first * 2**earlier, _LONGEST_GUESS))
+
+    def note_answer(self, origin: str) -> None:
+        self._refusals.pop(origin, None)
+
+    def check(self, origin: str, account: str = "") -> None:
+        if until := self._paused_until(origin, account):
             raise Paused(origin, until)
 
+    def _paused_until(self, origin: str, account: str) -> datetime | None:
+        ends = filter(None, map(self.pauses.get, (origin, f"{origin} {account}")))
+        return max((end for end in ends if end > self._clock.now()), default=None)
+
     @asynccontextmanager
-    async def slot(self) -> AsyncIterator[None]:
-        await self._take_slot()
+    async def slot(self, ticket: Ticket = _USUAL) -> AsyncIterator[None]:
+        await self._take_slot(ticket)
         try:
             yield
         finally:
-            self._pool.release()
+            self._pool.release(ticket)
 
     @asynccontextmanager
     async def turn(
-        self, origin: str, host: str, pace: Pace, address: str | None = None
+        self,
+        origin: str,
+        host: str,
+        pace: Pace,
+        address: str | None = None,
+        *,
+        ticket: Ticket = _USUAL,
+        account: str = "",
     ) -> AsyncIterator[bool]:
         """Hold a place at the host and a pool slot. Yields whether the host has other takers."""
         line = self._lines.get(host) or self._lines.setdefault(host, _Line())
         line.members += 1
         try:
-            async with line.head:
-                await self._admit(line, origin, pace, (host, address) if address else (host,))
+            keys = (host, address) if address else (host,)
+            async with line.heads[ticket.lane]:
+                await self._admit(line, origin, account, pace, keys, ticket)
             line.sending += 1
             try:
                 yield line.members > 1
             finally:
                 line.sending -= 1
                 line.finished.set()
-                self._pool.release()
+                self._pool.release(ticket)
         finally:
             line.members -= 1
             if not line.members:
                 del self._lines[host]
 
-    async def _admit(self, line: _Line, origin: str, pace: Pace, keys: tuple[str, ...]) -> None:
+    async def _admit(
+        self,
+        line: _Line,
+        origin: str,
+        account: str,
+        pace: Pace,
+        keys: tuple[str, ...],
+        ticket: Ticket,
+    ) -> None:
         """Return holding a pool slot, at a moment when every condition is met at once."""
         while True:
-            self.check(origin)
+            self.check(origin, account)
             if line.sending >= pace.per_host:
                 line.finished.clear()
                 await line.finished.wait()
             elif wait := self._wait(keys, pace):
                 await self._clock.sleep(wait)
             else:
-                await self._take_slot()
-                # During that wait a pause may have begun, or another host used the address.
-                until = self.pauses.get(origin)
-                if not self._wait(keys, pace) and not (until and until > self._clock.now()):
+                await self._take_slot(ticket)
+                # During that wait a pause may have begun, or another lane or host taken the turn.
+                is_taken = line.sending >= pace.per_host or self._wait(keys, pace)
+                if not is_taken and not self._paused_until(origin, account):
                     self._stamp(keys, pace)
                     return
-                self._pool.release()
+                self._pool.release(ticket)
 
-    async def _take_slot(self) -> None:
-        await self._pool.acquire()
+    async def _take_slot(self, ticket: Ticket) -> None:
+        await self._pool.acquire(ticket)
         try:
             if self._gate:
                 await self._gate()
         except BaseException:
-            self._pool.release()
+            self._pool.release(ticket)
             raise
 
     def _wait(self, keys: tuple[str, ...], pace: Pace) -> float:

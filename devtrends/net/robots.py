@@ -12,9 +12,9 @@ from devtrends.clock import Clock
 from devtrends.model import Failure, Outcome
 from devtrends.net.addresses import Forbidden, target
 from devtrends.net.bodies import TooLarge
-from devtrends.net.errors import RedirectLoop
+from devtrends.net.errors import RedirectLoop, Walled
 from devtrends.net.headers import retry_at
-from devtrends.net.http import AGENT, Reply, Request
+from devtrends.net.http import AGENT, Proxy, Reply, Request
 from devtrends.text.charset import decode
 
 _LIFETIME = timedelta(hours=24)
@@ -52,7 +52,7 @@ class Robots:
         self._size = 0
         self._fetching: dict[str, asyncio.Future[Failure | None]] = {}
 
-    async def check(self, url: str, proxy: str | None = None) -> None:
+    async def check(self, url: str, proxy: Proxy = None) -> None:
         """Raise Disallowed, or another Failure if the rules cannot be had just now."""
         to = target(url)
         if to.url.raw_path == "/robots.txt":
@@ -72,7 +72,7 @@ class Robots:
         if not is_allowed:
             raise Disallowed
 
-    async def _refresh(self, origin: str, proxy: str | None) -> _Copy:
+    async def _refresh(self, origin: str, proxy: Proxy) -> _Copy:
         """Fetch the rules, or share the result of whoever is already doing so."""
         while other := self._fetching.get(origin):
             if failure := await asyncio.shield(other):
@@ -90,7 +90,7 @@ class Robots:
             if not done.done():
                 done.set_result(None)
 
-    async def _fetch(self, origin: str, proxy: str | None) -> _Copy:
+    async def _fetch(self, origin: str, proxy: Proxy) -> _Copy:
         expires_at = self._clock.now() + _LIFETIME
         try:
             reply = await self._send(
@@ -98,6 +98,10 @@ class Robots:
             )
         except RedirectLoop:
             return _Copy("", expires_at)  # as RFC 9309 allows
+        except Walled as wall:
+            if wall.payload and wall.payload.status != 429 and wall.payload.status < 500:
+                return _Copy("", expires_at)  # as for any other refusal
+            raise Walled(f"robots.txt: {wall}") from None
         except TooLarge as error:
             raise Failure(error.outcome, f"robots.txt: {error}") from None
         if reply.status == 429 or reply.status >= 500:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from devtrends.config.settings import Between, Invalid, Url
 from devtrends.model import Failure, Normalized, Outcome, Payload
+from devtrends.net.attempts import is_challenge
 from devtrends.net.headers import asks_to_wait, retry_at
 from devtrends.net.http import Reply
 from devtrends.sources._paging import REPEAT
@@ -79,7 +80,7 @@ class Service(Source):
             except Failure as failure:
                 now = poll.clock.now()
                 is_unstated = not retry_at(reply.headers, now, reply.status)
-                if failure.outcome is Outcome.BLOCKED and is_unstated:
+                if failure.outcome is Outcome.BLOCKED and is_unstated and not is_challenge(reply):
                     failure.retry_at = self.reopens_at(reply, now)
                 raise
 

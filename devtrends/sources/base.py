@@ -9,8 +9,11 @@ from urllib.parse import urlsplit
 from xxhash import xxh32_hexdigest
 
 from devtrends.model import Failure, Normalized, Outcome, Payload
+from devtrends.net.attempts import is_challenge
+from devtrends.net.errors import Walled
 from devtrends.net.http import Reply
 from devtrends.sources.poll import Fetcher
+from devtrends.text.html.walls import CHALLENGE
 from devtrends.text.refusals import THROTTLED, refusal
 
 # Hosts whose feeds each have an author of their own.
@@ -19,13 +22,6 @@ _PUBLISHING_HOSTS = frozenset(
     "raw.githubusercontent.com buttondown.com world.hey.com youtube.com".split()
 )
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
-
-
-class Walled(Failure):
-    """A challenge or a login wall. Unlike throttling, it seldom passes by itself."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(Outcome.BLOCKED, message)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,10 +83,12 @@ def judge_reply(reply: Reply) -> None:
     status = reply.status
     if status == 304:
         return
+    message = f"HTTP {status} {_PHRASES.get(status, '')}".rstrip()
+    if is_challenge(reply):
+        raise Walled(f"{message}: {CHALLENGE}")
     if 200 <= status < 300:
         judge_body(reply.body)
         return
-    message = f"HTTP {status} {_PHRASES.get(status, '')}".rstrip()
     if status in (429, 503):
         raise Failure(Outcome.BLOCKED, message)
     if status in (404, 410):

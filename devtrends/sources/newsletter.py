@@ -86,7 +86,7 @@ class Newsletter(Source):
         )
 
         async def attempt(_: Charge) -> list[tuple[Position, bytes]]:
-            async with poll.http.slot():
+            async with poll.http.slot(poll.ticket):
                 return await new_messages(
                     mailbox,
                     senders=self.senders,

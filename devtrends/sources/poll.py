@@ -6,19 +6,23 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import ClassVar, TypeVar
 from urllib.parse import urlencode, urlsplit
 
 import structlog
 
 from devtrends.clock import Clock
+from devtrends.config.secrets import credentials_of
 from devtrends.config.settings import SourceSettings
 from devtrends.model import DevtrendsError, Failure, Json, Outcome, Payload
 from devtrends.net.addresses import origin
-from devtrends.net.attempts import pause_after_refusal, pause_if_asked, repeat
+from devtrends.net.attempts import pause, pause_after_refusal, pause_if_asked, repeat
 from devtrends.net.budget import Charge, Purse
-from devtrends.net.http import Http, Reply, Request
+from devtrends.net.http import ANONYMOUS, Http, Reply, Request
 from devtrends.net.pacing import Pace
+from devtrends.net.pool import Lane, Ticket
+from devtrends.text.hashes import hash64
 
 log = structlog.get_logger()
 
@@ -81,6 +85,7 @@ class Poll:
     resting: Mapping[str, str] = field(default_factory=dict)  # absent parts, with the reason
     attempts: int | None = None  # None: `fetch.attempts`
     is_blocked: bool = False  # from then on, requests go by `fallback_proxy`
+    ticket: Ticket = field(default_factory=Ticket)  # its place in the line for the pool
     # What the poll has learned.
     missed: dict[str, Failure] = field(default_factory=dict)
     not_before: datetime | None = None
@@ -89,6 +94,12 @@ class Poll:
     def allowance(self) -> float:
         """The most that a request could cost now."""
         return self.purse.allowance
+
+    @cached_property
+    def account(self) -> str:
+        """It is stored with a pause, so it is too short to confirm a guess at a credential."""
+        credentials = sorted(filter(None, credentials_of(self.source)))
+        return f"{hash64(credentials) & 0xFFFFFF:06x}" if credentials else ANONYMOUS
 
     async def run(self) -> AsyncIterator[Fetched]:
         """The source's replies. Whatever goes wrong in its fetcher arrives as a `Failure`."""
@@ -115,6 +126,7 @@ class Poll:
         body: bytes | None = None,
         conditional: bool = False,
         redirects: bool = True,
+        trusted: bool = True,
         cost: float | None = None,
         billed: Callable[[Reply], float] | None = None,
         judge: Callable[[Reply], None] | None = None,
@@ -123,7 +135,8 @@ class Poll:
 
         `conditional` sends the part's validators and follows its adopted redirect, so it suits a
         part whose URL is the same at every poll. `cost` is reserved for each attempt; `billed`
-        says what a reply, good or bad, really cost. A block always costs nothing.
+        says what a reply, good or bad, really cost. A block always costs nothing. A host that
+        the operator did not name is not `trusted`: it is guarded, and gets no configured headers.
         """
         if params:
             url += ("&" if "?" in url else "?") + urlencode(params, safe=",")
@@ -132,19 +145,20 @@ class Poll:
         request = Request(
             url=url,
             method="GET" if body is None else "POST",
-            headers={**usual, **self.source.headers},
+            headers={**usual, **self.source.headers} if trusted else usual,
             body=body,
             proxy=self.source.proxy,
-            trusted=True,
+            trusted=trusted,
             redirects=redirects,
             pace=self.source.pace,
+            account=self.account,
         )
         memo = self.memos.get(part) if conditional else None
         asked = _remembering(request, memo) if memo else request
 
         async def attempt(charge: Charge) -> Fetched:
-            proxy = self.is_blocked and self.source.fallback_proxy
-            reply = await self.http.send(replace(asked, proxy=proxy) if proxy else asked)
+            proxy = (self.is_blocked and self.source.fallback_proxy) or asked.proxy
+            reply = await self.http.send(replace(asked, proxy=proxy, ticket=self.ticket))
             if billed is not None:
                 charge.billed = billed(reply)
             self._judge(reply, part, judge or self.source.judge)
@@ -158,15 +172,24 @@ class Poll:
         try:
             return await self.repeat(attempt, cost=cost)
         except Failure as failure:
-            pause_after_refusal(self.http, failure, self.clock.now())
+            pause_after_refusal(self.http, failure)
             raise
 
     async def repeat(
         self, attempt: Callable[[Charge], Awaitable[T]], *, cost: float | None = None
     ) -> T:
         """Pay for and retry any kind of request. `get` is this, for HTTP."""
+
+        async def watched(charge: Charge) -> T:
+            try:
+                return await attempt(charge)
+            except Failure as failure:
+                if failure.outcome is Outcome.TRANSIENT and failure.payload is None:  # no reply
+                    self.ticket = replace(self.ticket, lane=Lane.FAILING)
+                raise
+
         return await repeat(
-            attempt,
+            watched,
             cost=self.source.cost if cost is None else cost,
             attempts=self.attempts or self.http.settings.attempts,
             backoff=self.http.settings.backoff,
@@ -203,13 +226,15 @@ class Poll:
             await asyncio.gather(*tasks.values(), return_exceptions=True)
 
     def _judge(self, reply: Reply, part: str, judge: Callable[[Reply], None]) -> None:
-        asked = pause_if_asked(self.http, reply, self.clock.now())
+        asked = pause_if_asked(self.http, reply, self.clock.now(), self.account)
         if asked is not None:
             self.not_before = max(asked, self.not_before or asked)
         try:
             judge(reply)
         except Failure as failure:
             failure.payload = reply.payload(part)
+            if failure.retry_at and not asked:  # by the service's own rules
+                pause(self.http, reply.url, failure.retry_at, self.account)
             failure.retry_at = failure.retry_at or asked
             self.is_blocked |= failure.outcome is Outcome.BLOCKED
             raise

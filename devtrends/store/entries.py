@@ -5,11 +5,23 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from devtrends.model import ExtractionStatus
-from devtrends.store.postgres.database import Connection, Row
+from devtrends.store.postgres.database import Connection
 
 # A page that is wanted at once is due at 'epoch', so that setting the clock back cannot delay it.
 
 MAX_ATTEMPTS = 3  # the index `entries_failed` has this number too
+_TOO_OLD = "older than extract.max_age"
+
+
+@dataclass(frozen=True, slots=True)
+class DuePage:
+    id: int  # the entry's
+    url_hash: bytes
+    first_seen_at: datetime
+    dated_at: datetime
+    url: str
+    source_id: int
+    place: int  # among its host's, from 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -144,25 +156,63 @@ async def delete_entries(conn: Connection, ids: Sequence[int]) -> None:
 
 
 async def due_pages(
-    conn: Connection, now: datetime, busy: Collection[int], limit: int, *, retries_only: bool
-) -> list[Row]:
-    """Newest first, so that a first poll's backlog does not hold up today's articles."""
-    return await conn.fetch(
-        """SELECT e.id, e.url_hash, e.first_seen_at, m.url, m.source_id
-           FROM (SELECT * FROM entries
-                 WHERE page_due_at IS NOT NULL
-                   AND (page_due_at <= $1
-                        OR page_due_at > $1 + interval '8 days')  -- the clock was set back
-                   AND id NOT IN (SELECT unnest($2::bigint[]))
-                   AND (NOT $4 OR extraction_status = 'retrying')
-                 ORDER BY dated_at DESC LIMIT $3) e,
+    conn: Connection,
+    now: datetime,
+    busy: Collection[int],
+    *,
+    limit: int,
+    per_host: int,
+    retries_only: bool,
+) -> list[DuePage]:
+    """Newest first. Of too many, each host's newest are chosen before any host's second newest."""
+    rows = await conn.fetch(
+        """SELECT e.id, e.url_hash, e.first_seen_at, e.dated_at, m.url, m.source_id, e.place
+           FROM (SELECT * FROM (
+                     SELECT id, url, url_hash, first_seen_at, dated_at, row_number() OVER (
+                         PARTITION BY split_part(url, '/', 3) COLLATE "C"
+                         ORDER BY dated_at DESC, id) AS place
+                     FROM entries
+                     WHERE page_due_at IS NOT NULL
+                       AND (page_due_at <= $1
+                            OR page_due_at > $1 + interval '8 days')  -- the clock was set back
+                       AND id NOT IN (SELECT unnest($2::bigint[]))
+                       AND (NOT $5 OR extraction_status = 'retrying')) due
+                 WHERE place <= $4 ORDER BY place, dated_at DESC LIMIT $3) e,
                 LATERAL (SELECT url, source_id FROM mentions
                          WHERE entry_id = e.id AND pages IN ('always', 'auto') AND url IS NOT NULL
-                         ORDER BY url <> e.url, id LIMIT 1) m""",
+                         ORDER BY url <> e.url, id LIMIT 1) m
+           ORDER BY e.dated_at DESC, e.id""",
         now,
         list(busy),
         limit,
+        per_host,
         retries_only,
+    )
+    return [DuePage(**row) for row in rows]
+
+
+async def skip_old_pages(conn: Connection, before: datetime, busy: Collection[int]) -> int:
+    """Those last mentioned before then. They count as untried, so a new mention makes them due."""
+    status = await conn.execute(
+        """UPDATE entries e SET extraction_status = 'skipped', extraction_error = $3,
+                                page_due_at = NULL, attempted_at = NULL
+           WHERE page_due_at IS NOT NULL AND dated_at < $1 AND id <> ALL($2)
+             AND (SELECT max(least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'
+                                                       THEN published_at END))
+                  FROM mentions WHERE entry_id = e.id) < $1""",
+        before,
+        list(busy),
+        _TOO_OLD,
+    )
+    return int(status.rpartition(" ")[2])
+
+
+async def revive_old_pages(conn: Connection) -> None:
+    await conn.execute(
+        """UPDATE entries SET extraction_status = 'pending', extraction_error = NULL,
+                              page_due_at = 'epoch'
+           WHERE extraction_status = 'skipped' AND extraction_error = $1""",
+        _TOO_OLD,
     )
 
 

@@ -38,6 +38,21 @@ class PollState:
     not_before: datetime | None
     history: Mapping[str, Json]
     cursor: Mapping[str, Json] | None  # one that came with an unchanged reply
+    last_item_at: datetime | None
+    dormant_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
+class DueSource:
+    id: int
+    failures: int
+    was_polled: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Deferral:
+    reason: str
+    affordable_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,17 +121,17 @@ async def source_ids(conn: Connection, names: Collection[str]) -> dict[str, int]
     return {name: source_id for name, source_id in rows}
 
 
-async def due_sources(conn: Connection, now: datetime) -> list[int]:
+async def due_sources(conn: Connection, now: datetime) -> list[DueSource]:
     """Longest-waiting first. A poll dated in the future means that the clock was set back."""
     rows = await conn.fetch(
-        """SELECT id FROM sources
+        """SELECT id, failures, polled_at IS NOT NULL AS was_polled FROM sources
            WHERE is_active
              AND (next_due_at <= $1 AND coalesce(not_before <= $1, true)
                   OR polled_at > $1 + interval '1 hour')
            ORDER BY next_due_at, id""",
         now,
     )
-    return [row["id"] for row in rows]
+    return [DueSource(**row) for row in rows]
 
 
 async def source_states(conn: Connection, ids: Sequence[int]) -> list[StoredSource]:
@@ -131,15 +146,24 @@ async def source_states(conn: Connection, ids: Sequence[int]) -> list[StoredSour
     return [StoredSource(**row) for row in rows]
 
 
-async def defer_sources(conn: Connection, reasons: Mapping[int, str]) -> list[Row]:
+async def defer_sources(
+    conn: Connection, deferrals: Mapping[int, Deferral], now: datetime
+) -> list[Row]:
     """The due time stays, and with it the place in line. Returns those not deferred before."""
     return await conn.fetch(
-        """UPDATE sources SET outcome = 'deferred', error = reason
-           FROM unnest($1::int[], $2::text[]) AS deferred (id, reason)
-           WHERE sources.id = deferred.id AND outcome IS DISTINCT FROM 'deferred'
-           RETURNING name, error""",
-        list(reasons),
-        list(reasons.values()),
+        """WITH changed AS (
+               UPDATE sources s SET outcome = 'deferred', error = reason, affordable_at = at
+               FROM unnest($1::int[], $2::text[], $3::timestamptz[]) AS d (id, reason, at),
+                    sources old
+               WHERE s.id = d.id AND old.id = d.id
+                 AND (s.outcome IS DISTINCT FROM 'deferred' OR s.affordable_at IS NULL
+                      OR s.affordable_at <= $4 OR s.affordable_at > at + interval '1 minute')
+               RETURNING s.name, s.error, old.outcome)
+           SELECT name, error FROM changed WHERE outcome IS DISTINCT FROM 'deferred'""",
+        list(deferrals),
+        [deferral.reason for deferral in deferrals.values()],
+        [deferral.affordable_at for deferral in deferrals.values()],
+        now,
     )
 
 
@@ -154,9 +178,21 @@ async def save_poll_states(conn: Connection, states: Sequence[PollState]) -> Non
                succeeded_at = CASE WHEN $3 IN ('ok', 'unchanged') THEN $7 ELSE succeeded_at END,
                -- A reload during the poll has made the source due again.
                next_due_at = CASE settings_hash WHEN $2 THEN $8 ELSE next_due_at END,
-               not_before = $9, history = $10, cursor = coalesce($11, cursor)
+               not_before = $9, history = $10, cursor = coalesce($11, cursor),
+               last_item_at = $12, dormant_at = $13, affordable_at = NULL
            WHERE id = $1""",
         [tuple(vars(state).values()) for state in states],
+    )
+
+
+async def reword_alarms(
+    conn: Connection, source_id: int, kinds: Collection[str], message: str
+) -> None:
+    await conn.execute(
+        "UPDATE alarms SET message = $3 WHERE coalesce(source_id, 0) = $1 AND kind = ANY($2)",
+        source_id,
+        list(kinds),
+        message,
     )
 
 

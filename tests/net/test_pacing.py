@@ -101,3 +101,15 @@ async def test_memory_does_not_grow_with_the_hosts_seen(clock):
         pacer.pause(f"http://host{number}", clock.now() + timedelta(seconds=1))
         clock.advance(seconds=1)
     assert len(pacer._lines) + len(pacer._ready_at) + len(pacer.pauses) < 300
+
+
+def test_a_pause_of_unknown_length_doubles_until_the_origin_answers():
+    pacer, minutes = Pacer(1, clock := ManualClock()), []
+    for is_answered in (False, False, True, False):
+        for _ in range(2):  # the second request was already on its way
+            pacer.back_off("http://a", timedelta(minutes=1))
+        minutes.append(round((pacer.pauses["http://a"] - clock.now()) / timedelta(minutes=1)))
+        clock.advance(hours=1)
+        if is_answered:
+            pacer.note_answer("http://a")
+    assert minutes == [1, 2, 4, 1]

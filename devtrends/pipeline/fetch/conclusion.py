@@ -9,6 +9,7 @@ import structlog
 
 from devtrends.model import Failure, Outcome
 from devtrends.net.budget import CostExceedsBudget
+from devtrends.net.errors import Walled
 from devtrends.net.http import Unreachable
 from devtrends.net.pacing import Paused
 from devtrends.pipeline.fetch import health
@@ -17,7 +18,6 @@ from devtrends.pipeline.fetch.outage import Outage
 from devtrends.pipeline.fetch.polling import Report
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.runtime import Runtime
-from devtrends.sources.base import Walled
 from devtrends.sources.verdict import Part, verdict
 from devtrends.store import alarms, fetches, snapshots, sources
 from devtrends.store.postgres.database import Connection
@@ -96,6 +96,8 @@ def _judge(runtime: Runtime, outage: Outage, report: Report) -> Conclusion:
         not_before=max(asked, default=None),
         history=vars(report.history),
         cursor=report.cursor,
+        last_item_at=report.history.last_item_at(),
+        dormant_at=report.history.dormant_at(),
     )
     raised, recovered = ({}, set()) if is_ours else _alarms(report, polled, failure)
     return Conclusion(report, polled, raised, recovered - forgotten, forgotten)
@@ -130,6 +132,7 @@ def _remember(report: Report, outcome: Outcome, now: datetime) -> None:
         }
     if any(result.new for result in results):
         history.note_arrival(now)
+    history.note_dates([date for result in results for date in result.dates], now)
     if outcome not in GOOD:
         return
     counts = sum((result.fields for result in results), Counter[str]())
@@ -222,6 +225,11 @@ async def _write_alarms(conn: Connection, alerts: Alerts, conclusion: Conclusion
         await alerts.recover(conn, source_id, kind)
     for kind, message in conclusion.raised.items():
         await alerts.alarm(conn, source_id, kind, message)
+    # An incident is told once, but its open alarm gives the latest cause.
+    polled, state = conclusion.polled, conclusion.report.state
+    kinds = _UNAVAILABLE if polled.outcome in _UNAVAILABLE else {polled.outcome}
+    if polled.error and polled.error != state.error and (open_ := kinds & set(state.alarms)):
+        await sources.reword_alarms(conn, source_id, open_, polled.error)
 
 
 def _log(runtime: Runtime, outage: Outage, conclusion: Conclusion) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from devtrends.model import Json, Outcome
 
@@ -18,6 +19,9 @@ _HABIT_DAYS = 8  # with an arrival: more than two bursts cover
 _HABIT_STREAK = 24  # arrivals without a night's pause, which make a habit however young
 _LONG_WEEKEND = 4 * DAY
 _LONGEST_BACKOFF = 6 * HOUR
+_DATES_KEPT = 20
+_DATES_FOR_A_RHYTHM = 4
+_SOONEST_DORMANT, _DORMANT_WITHOUT_RHYTHM = 60 * DAY, 365 * DAY
 _FRIDAY, _SUNDAY = 4, 6
 
 
@@ -40,6 +44,7 @@ class History:
     usual_gap: float = 0
     longest_gap: float = 0
     longest_lull: float = 0  # the same, but not counting a weekend
+    item_dates: list[float] = field(default_factory=list)  # of its newest items, oldest first
     skip_hours: list[int] = field(default_factory=list)
     refetched_at: float = 0
     resting: dict[str, tuple[float, str]] = field(default_factory=dict)  # absent part: until, why
@@ -86,6 +91,27 @@ class History:
         self.active_days += now.timestamp() // day != (self.arrived_at or 0) // day
         self.arrivals += 1
         self.arrived_at = now.timestamp()
+
+    def note_dates(self, dates: Collection[datetime], now: datetime) -> None:
+        known = {*self.item_dates, *(date.timestamp() for date in dates if date <= now + DAY)}
+        self.item_dates = sorted(known)[-_DATES_KEPT:]
+
+    def last_item_at(self) -> datetime | None:
+        return datetime.fromtimestamp(self.item_dates[-1], UTC) if self.item_dates else None
+
+    def dormant_at(self) -> datetime | None:
+        """When its silence will be far longer than those between its newest items."""
+        if not self.item_dates:
+            return None
+        gaps = sorted(later - earlier for earlier, later in pairwise(self.item_dates)) or [0]
+        has_rhythm = len(self.item_dates) >= _DATES_FOR_A_RHYTHM
+        least = _SOONEST_DORMANT if has_rhythm else _DORMANT_WITHOUT_RHYTHM
+        # The very longest gap may be a break of years, or a pinned post.
+        long_gap = gaps[-2 if len(gaps) >= 5 else -1]
+        patience = max(least.total_seconds(), 3 * long_gap, 8 * gaps[len(gaps) // 2])
+        # New items show life whatever their dates say, but a first poll's are not new.
+        arrived_at = self.arrived_at if self.arrived_at and self.arrivals > 1 else 0
+        return datetime.fromtimestamp(max(self.item_dates[-1], arrived_at) + patience, UTC)
 
     def quiet_for(self, now: datetime) -> timedelta:
         return timedelta(seconds=now.timestamp() - self.arrived_at if self.arrived_at else 0)

@@ -1,34 +1,39 @@
 """Fetches entries' pages, with what polling leaves over of the pool, the hosts and the budget."""
 
 import asyncio
+import time
+from dataclasses import replace
 from datetime import datetime, timedelta
-from weakref import WeakValueDictionary
 
 import structlog
 
 from devtrends.model import ExtractionStatus, Failure, Outcome
 from devtrends.net.addresses import Forbidden
-from devtrends.net.attempts import pause_after_refusal, pause_if_asked, repeat
+from devtrends.net.attempts import is_challenge, pause_after_refusal, pause_if_asked, repeat
 from devtrends.net.bodies import TooLarge
 from devtrends.net.budget import BudgetGuard, Charge, NoBudget
+from devtrends.net.errors import Walled
 from devtrends.net.http import Http, Reply, Request
 from devtrends.net.pacing import Paused
+from devtrends.net.pool import Lane, Ticket
 from devtrends.net.robots import Disallowed, Robots
 from devtrends.pipeline.fetch.outage import Outage
+from devtrends.pipeline.fetch.page_queue import PageQueue
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.tasks import Stage, Tasks
 from devtrends.store import entries
-from devtrends.store.entries import PageResult
+from devtrends.store.entries import DuePage, PageResult
 from devtrends.store.fetches import Receipt
-from devtrends.store.postgres.database import Row
-from devtrends.text.urls import site
+from devtrends.store.postgres.database import get_meta, set_meta
+from devtrends.text.html.walls import CHALLENGE
 
 log = structlog.get_logger()
 
 PAYER = "(pages)"
 MAX_PAGE_BYTES = 10_000_000
-_MAX_CLAIMED = 500
+_MAX_CLAIMED, _MAX_CLAIMED_A_HOST = 1000, 50
+_MAX_AGE_KEY = "pages_max_age"
 _SHORT_WAIT = timedelta(minutes=1)
 # A host that throttles an entry's page for longer than this is refusing it.
 _THROTTLE_PATIENCE = timedelta(days=1)
@@ -65,8 +70,9 @@ class PageFetcher:
         self._intake, self._outage = intake, outage
         self._retries_only = retries_only
         self._robots = Robots(self._send, runtime.clock)
-        self._slots = asyncio.Semaphore(max(1, runtime.config.fetch.concurrency // 2))
-        self._hosts: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._queue = PageQueue()
+        self._started: set[int] = set()  # since the queue was last read from the database
+        self._max_age: str | None = None  # as the database has it
         self._has_more = False
         self._resting_until: datetime | None = None
         self.stage = Stage(tasks, self._claim)
@@ -90,36 +96,88 @@ class PageFetcher:
         )
 
     async def _claim(self) -> None:
-        room = _MAX_CLAIMED - len(self.in_flight)
-        self._has_more = room < _MAX_CLAIMED // 2 or self._is_held()
+        """Read the front of the line afresh, as something newer may have joined it."""
+        self._has_more = self._is_held()
         if self._has_more:
             return
-        async with self._runtime.db.connect() as conn:
-            now = self._runtime.clock.now()
-            rows = await entries.due_pages(
-                conn, now, self.in_flight, room, retries_only=self._retries_only
-            )
-        self._has_more = len(rows) == room
-        for row in rows:
-            self.in_flight[row["id"]] = self._tasks.spawn(self._run(row))
+        await self._follow_max_age()
+        began = time.monotonic()
+        due = await self._due()
+        if await self._skip_old(due):
+            due = await self._due()
+        self._has_more |= len(due) == _MAX_CLAIMED or any(
+            p.place == _MAX_CLAIMED_A_HOST for p in due
+        )
+        self._queue.replace(page for page in due if page.id not in self._started)
+        self._start()
+        if len(due) >= _MAX_CLAIMED_A_HOST:
+            # Every page that is read wakes this stage; a long line may take a tenth of the time.
+            half_a_tick = self._runtime.config.schedule.tick.total_seconds() / 2
+            await asyncio.sleep(min(9 * (time.monotonic() - began), half_a_tick, 2))
 
-    async def _run(self, entry: Row) -> None:
-        per_host = max(1, self._runtime.config.fetch.per_host - 1)
-        host = self._hosts.setdefault(site(entry["url"]), asyncio.Semaphore(per_host))
+    async def _due(self) -> list[DuePage]:
+        self._started = set(self.in_flight)
+        async with self._runtime.db.connect() as conn:
+            return await entries.due_pages(
+                conn,
+                self._runtime.clock.now(),
+                self._started,
+                limit=_MAX_CLAIMED,
+                per_host=_MAX_CLAIMED_A_HOST,
+                retries_only=self._retries_only,
+            )
+
+    async def _skip_old(self, due: list[DuePage]) -> int:
+        runtime = self._runtime
+        if (max_age := runtime.config.extract.max_age) is None:
+            return 0
+        before = runtime.clock.now() - max_age
+        if all(page.dated_at >= before for page in due):
+            return 0
+        async with runtime.db.write() as conn:
+            count = await entries.skip_old_pages(conn, before, self.in_flight)
+        if count:
+            runtime.tally.pages[ExtractionStatus.SKIPPED.value] += count
+            runtime.vitals.pages.labels(ExtractionStatus.SKIPPED).inc(count)
+        return count
+
+    async def _follow_max_age(self) -> None:
+        """Under another limit, the pages that were skipped for their age are judged again."""
+        wanted = str(self._runtime.config.extract.max_age)
+        if wanted != self._max_age:
+            async with self._runtime.db.write() as conn:
+                if (stored := await get_meta(conn, _MAX_AGE_KEY) or str(None)) != wanted:
+                    if stored != str(None):
+                        await entries.revive_old_pages(conn)
+                    await set_meta(conn, _MAX_AGE_KEY, wanted)
+            self._max_age = wanted
+
+    def _start(self) -> None:
+        if self._is_held():
+            self._has_more = True
+            return
+        while page := self._queue.take(self._runtime.config.fetch):
+            self._started.add(page.id)
+            self.in_flight[page.id] = self._tasks.spawn(self._run(page))
+
+    async def _run(self, entry: DuePage) -> None:
+        was_answered = True
         try:
-            async with host, self._slots:
-                if self._is_held():
-                    self._has_more = True
-                    return
-                await self._fetch(entry)
+            await self._fetch(entry)
+        except Failure as failure:
+            was_answered = failure.outcome is not Outcome.TRANSIENT
+            await self._fail(entry, failure)
+            self._runtime.signals.page_refused.send()
         finally:
-            del self.in_flight[entry["id"]]
+            del self.in_flight[entry.id]
+            self._queue.finish(entry, was_answered=was_answered)
+        self._start()
         self.resume()
 
-    async def _fetch(self, entry: Row) -> None:
+    async def _fetch(self, entry: DuePage) -> None:
         from devtrends.text.newsletter import may_unsubscribe  # slow to load
 
-        configured = self._runtime.roster.get(entry["source_id"])
+        configured = self._runtime.roster.get(entry.source_id)
         proxy = configured.source.proxy if configured else None
 
         async def check(url: str) -> None:
@@ -128,10 +186,11 @@ class PageFetcher:
             await self._robots.check(url, proxy)
 
         request = Request(
-            entry["url"],
+            entry.url,
             headers=_ACCEPT,
             proxy=proxy,
             max_size=MAX_PAGE_BYTES,
+            refreshes=True,
             before_hop=check,
             wants=_may_hold_text,
         )
@@ -140,14 +199,12 @@ class PageFetcher:
             reply = await self._send(request)
         except Failure as failure:
             if failure.payload is None or self._can_wait(entry, failure):
-                await self._fail(entry, failure)
-                self._runtime.signals.page_refused.send()
-                return
+                raise
             payload = failure.payload
         else:
             payload = reply.payload()
-        fetch = self._intake.fetch_of(payload, entry_id=entry["id"])
-        stored = self._intake.submit(Receipt(fetch=fetch, url_hash=entry["url_hash"]), None)
+        fetch = self._intake.fetch_of(payload, entry_id=entry.id)
+        stored = self._intake.submit(Receipt(fetch=fetch, url_hash=entry.url_hash), None)
         if (result := await asyncio.shield(stored)) and result.page:
             self._count(entry, result.page.status, result.page.error)
 
@@ -157,17 +214,21 @@ class PageFetcher:
 
         async def attempt(charge: Charge) -> Reply:
             try:
-                reply = await self._http.send(request)
+                reply = await self._http.send(replace(request, ticket=Ticket(Lane.PAGE)))
             except (Disallowed, Forbidden, Unsafe):
                 charge.billed = 0
                 raise
             self._outage.note_reply()
+            if is_challenge(reply):
+                wall = Walled(f"HTTP {reply.status}: {CHALLENGE}")
+                wall.payload = reply.payload()
+                raise wall
             asked = pause_if_asked(self._http, reply, clock.now())
             if reply.status == 429:
                 failure = Failure(
                     Outcome.BLOCKED, "HTTP 429", retry_at=asked, payload=reply.payload()
                 )
-                pause_after_refusal(self._http, failure, clock.now())
+                pause_after_refusal(self._http, failure)
                 raise failure
             return reply
 
@@ -179,14 +240,13 @@ class PageFetcher:
         finally:
             purse.close()
 
-    def _can_wait(self, entry: Row, failure: Failure) -> bool:
+    def _can_wait(self, entry: DuePage, failure: Failure) -> bool:
         """Whether the fault is not the page's, so that it must not use up an attempt."""
-        if failure.outcome is Outcome.BLOCKED and not isinstance(failure, Paused):
-            first_seen_at: datetime = entry["first_seen_at"]
-            return self._runtime.clock.now() - first_seen_at < _THROTTLE_PATIENCE
+        if failure.outcome is Outcome.BLOCKED and not isinstance(failure, Paused | Walled):
+            return self._runtime.clock.now() - entry.first_seen_at < _THROTTLE_PATIENCE
         return isinstance(failure, Paused) or self._outage.explains(failure)
 
-    async def _fail(self, entry: Row, failure: Failure) -> None:
+    async def _fail(self, entry: DuePage, failure: Failure) -> None:
         runtime, now = self._runtime, self._runtime.clock.now()
         error = runtime.message(failure)
         if failure.outcome is Outcome.DEFERRED:
@@ -194,21 +254,27 @@ class PageFetcher:
                 self._resting_until = min(failure.ready_at, now + _SHORT_WAIT)
             return
         if self._can_wait(entry, failure):
-            due_at = max(failure.retry_at or now + _SHORT_WAIT, now + timedelta(seconds=1))
+            # Waiting as long again as it has waited so far doubles the wait each time.
+            waited = (
+                now - entry.first_seen_at if failure.outcome is Outcome.BLOCKED else timedelta()
+            )
+            due_at = max(
+                failure.retry_at or now + max(_SHORT_WAIT, waited), now + timedelta(seconds=1)
+            )
             async with runtime.db.write() as conn:
-                await entries.defer_page(conn, entry["id"], due_at, error)
+                await entries.defer_page(conn, entry.id, due_at, error)
             self._count(entry, "deferred", error)
             return
         is_final = isinstance(failure, Disallowed | Forbidden | TooLarge | Unsafe)
         status = ExtractionStatus.SKIPPED if is_final else ExtractionStatus.FAILED
         async with runtime.db.write() as conn:
-            if await entries.close_page(conn, entry["id"], entry["url_hash"], now):
-                page = PageResult(entry_id=entry["id"], at=now, status=status, error=error)
+            if await entries.close_page(conn, entry.id, entry.url_hash, now):
+                page = PageResult(entry_id=entry.id, at=now, status=status, error=error)
                 await entries.refresh_entries(conn, await entries.write_pages(conn, [page]))
         self._count(entry, status, error)
 
-    def _count(self, entry: Row, status: str, error: str | None) -> None:
+    def _count(self, entry: DuePage, status: str, error: str | None) -> None:
         self._runtime.tally.pages[status] += 1
         self._runtime.vitals.pages.labels(status).inc()
         write = log.info if status == ExtractionStatus.FAILED else log.debug
-        write("page_fetched", entry=entry["id"], url=entry["url"], status=str(status), error=error)
+        write("page_fetched", entry=entry.id, url=entry.url, status=str(status), error=error)

@@ -1,14 +1,16 @@
 """Dispatches the sources that are due, in the order in which they have waited."""
 
 import asyncio
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from datetime import timedelta
 
 import structlog
 
 from devtrends.model import Failure, Json, Outcome
 from devtrends.net.budget import BudgetGuard, NoBudget, Purse
 from devtrends.net.http import Http, Unreachable
+from devtrends.net.pool import Lane, Ticket
 from devtrends.pipeline.fetch.conclusion import conclude
 from devtrends.pipeline.fetch.health import History
 from devtrends.pipeline.fetch.outage import Outage
@@ -19,16 +21,22 @@ from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.poll import Poll
 from devtrends.store import fetches, sources
+from devtrends.store.sources import Deferral, DueSource
 
 log = structlog.get_logger()
 
-# Bounds memory. Far above the pool's size, so that one slow host cannot take every place.
+# Bounds memory. It holds for each lane and interval, so that a crowd of sources that hang
+# keeps out no source that can be told from them.
 MAX_IN_FLIGHT = 400
 
 
 class Stopping(Failure):
     def __init__(self) -> None:
         super().__init__(Outcome.DEFERRED, "the daemon is stopping")
+
+
+def _lane(due: DueSource) -> Lane:
+    return Lane.FAILING if due.failures else Lane.PROVEN if due.was_polled else Lane.NEW
 
 
 class Scheduler:
@@ -48,20 +56,22 @@ class Scheduler:
         self._conclusions: Batcher[Report, None] = Batcher(tasks, self._conclude)
         self._memory: defaultdict[tuple[int, int], dict[str, Json]] = defaultdict(dict)
         self.in_flight: dict[int, asyncio.Task[None]] = {}
+        self._polls: dict[int, tuple[Poll, timedelta]] = {}  # in flight, each with its interval
         self._has_more = False  # due sources found no place
         self.waiting = 0  # sources that the last dispatch deferred
 
     async def dispatch(self, done: Collection[int]) -> list[int]:
         """Start polls and return their sources. Never call it twice at once."""
-        runtime = self._runtime
+        runtime, now = self._runtime, self._runtime.clock.now()
         busy = set(self.in_flight)  # before the query, which may not see a poll that ends now
         async with runtime.db.connect() as conn:
-            due = await sources.due_sources(conn, runtime.clock.now())
-            due = [
-                id_ for id_ in due if id_ in runtime.roster and id_ not in busy and id_ not in done
-            ]
-            purses, refused = self._admit(due)
-            for name, error in await sources.defer_sources(conn, refused) if refused else ():
+            lanes = {
+                due.id: _lane(due)
+                for due in await sources.due_sources(conn, now)
+                if due.id in runtime.roster and due.id not in busy and due.id not in done
+            }
+            purses, refused = self._admit(lanes)
+            for name, error in await sources.defer_sources(conn, refused, now) if refused else ():
                 log.info("deferred", source=name, outcome="deferred", error=error)
             if not purses:
                 return []
@@ -76,36 +86,42 @@ class Scheduler:
                 history=History.load(state.history),
                 current=current[state.id],
             )
-            poll = self._poll(report, purses[state.id])
+            poll = self._poll(report, purses[state.id], lanes[state.id])
+            self._polls[state.id] = poll, report.configured.interval
             self.in_flight[state.id] = self._tasks.spawn(self._run(poll, report))
         return list(purses)
 
-    def _admit(self, due: Sequence[int]) -> tuple[dict[int, Purse], dict[int, str]]:
+    def _admit(self, due: Mapping[int, Lane]) -> tuple[dict[int, Purse], dict[int, Deferral]]:
         """Once a source is refused, none behind it may take from its budget."""
         purses: dict[int, Purse] = {}
-        refused: dict[int, str] = {}
-        starved = self._runtime.brakes.starved = set[str]()
+        refused: dict[int, Deferral] = {}
+        behind: dict[str, Deferral] = {}  # by budget
+        crowd = Counter((poll.ticket.lane, interval) for poll, interval in self._polls.values())
         self._has_more = False
-        for source_id in due:
-            if len(self.in_flight) + len(purses) >= MAX_IN_FLIGHT:
+        for source_id, lane in due.items():
+            configured = self._runtime.roster[source_id]
+            source, interval = configured.source, configured.interval
+            if crowd[lane, interval] >= MAX_IN_FLIGHT:
                 self._has_more = True
-                break
-            source = self._runtime.roster[source_id].source
+                continue
             cost = (
                 0 if source.unusable else min(source.poll_cost, self._guard.capacity(source.budget))
             )
-            if cost and source.budget in starved:
-                refused[source_id] = f'budget "{source.budget}" is spent; others are ahead in line'
+            if cost and source.budget in behind:
+                refused[source_id] = behind[source.budget]
                 continue
             try:
                 purses[source_id] = self._guard.purse(source.budget, source.name, cost)
+                crowd[lane, interval] += 1
             except NoBudget as failure:
-                refused[source_id] = str(failure)
-                starved.add(source.budget)
+                refused[source_id] = Deferral(str(failure), failure.ready_at)
+                reason = f'budget "{source.budget}" is spent; others are ahead in line'
+                behind[source.budget] = Deferral(reason, failure.ready_at)
+        self._runtime.brakes.starved = set(behind)
         self.waiting = len(refused)
         return purses, refused
 
-    def _poll(self, report: Report, purse: Purse) -> Poll:
+    def _poll(self, report: Report, purse: Purse, lane: Lane) -> Poll:
         configured, state, now = report.configured, report.state, self._runtime.clock.now()
         resting = report.history.resting
         return Poll(
@@ -119,6 +135,8 @@ class Scheduler:
             resting={
                 part: why for part, (until, why) in resting.items() if until > now.timestamp()
             },
+            # It is a whole poll late once its interval has passed again.
+            ticket=Ticket(lane, (now + configured.interval).timestamp()),
             attempts=1 if self._outage.is_on else None,
             # A long Retry-After ends a poll before the proxy is tried, so the two take turns.
             is_blocked=state.outcome == Outcome.BLOCKED and state.failures % 2 == 1,
@@ -136,7 +154,7 @@ class Scheduler:
             if not any(isinstance(failure, Stopping) for failure in failures):
                 await self._conclusions.submit(report)
         finally:
-            del self.in_flight[report.configured.id]
+            del self.in_flight[report.configured.id], self._polls[report.configured.id]
         if self._has_more and len(self.in_flight) <= MAX_IN_FLIGHT // 2:
             self._has_more = False
             self._runtime.signals.pool_freed.send()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from devtrends.model import Normalized
 from devtrends.pipeline.roster import ConfiguredSource
@@ -24,6 +25,7 @@ class ParseResult:
     part: Part
     fields: Counter[str] = field(default_factory=Counter)  # how many items have each
     skip_hours: frozenset[int] = frozenset()
+    dates: tuple[datetime, ...] = ()  # those of its items that could be true
     page: PageResult | None = None
     parser_hash: int | None = None
     new: int = 0
@@ -41,7 +43,9 @@ def normalize(
         unlisted_rejects=max(0, len(part.rejects) - _KEPT_REJECTS),
     )
     fields, parser_hash = count_fields(found), configured.parser_hash
-    return ParseResult(part, fields, found.skip_hours, parser_hash=parser_hash), found
+    claimed = (m.published_at for m in found.mentions if m.published_at)
+    dates = tuple(date for date in claimed if date.year > 1990)
+    return ParseResult(part, fields, found.skip_hours, dates, parser_hash=parser_hash), found
 
 
 def count_fields(found: Normalized) -> Counter[str]:

@@ -10,6 +10,7 @@ from devtrends.store import set_aside
 from devtrends.store.alarms import Alarm, SourceAlarm, list_alarms
 from devtrends.store.budgets import SourceSpend, Spend, load_levels, spending_since
 from devtrends.store.postgres.database import Connection, data_folder, is_daemon_running
+from devtrends.store.queries.problems import Problem, find_problem
 from devtrends.store.queries.values import recast
 from devtrends.store.rederivation import Progress, progress
 from devtrends.store.set_aside import SetAside
@@ -29,6 +30,8 @@ class SourceHealth:
     succeeded_at: datetime | None = None
     next_due_at: datetime | None  # None if it is switched off
     moved_to: str | None = None
+    last_item_at: datetime | None = None
+    problem: Problem | None
     active: bool
     budget: str | None
     alarms: list[Alarm]
@@ -73,8 +76,16 @@ async def source_health(
     names = list(config.sources) if names is None else names
     rows = await conn.fetch(
         """SELECT name, type, address, outcome, error, failures, polled_at, succeeded_at,
-                  CASE WHEN is_active THEN greatest(next_due_at, not_before) END AS next_due_at,
-                  f.moved_to
+                  CASE WHEN is_active THEN greatest(next_due_at, not_before, affordable_at)
+                      END AS next_due_at,
+                  f.moved_to, dormant_at,
+                  CASE WHEN outcome = 'deferred' THEN nullif(next_due_at, 'epoch')
+                       ELSE failing_since END AS failing_since,
+                  -- Undated items, or no poll since an upgrade.
+                  coalesce(last_item_at, (
+                      SELECT max(least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'
+                                                           THEN published_at END))
+                      FROM mentions WHERE source_id = s.id)) AS last_item_at
            FROM sources s LEFT JOIN (
                SELECT source_id, moved_to FROM fetches
                WHERE is_current AND source_id IS NOT NULL AND part = '' AND outcome = 'ok'
@@ -92,8 +103,19 @@ async def source_health(
     def health(name: str) -> SourceHealth:
         source, row = config.sources[name], stored.get(name, {"name": name})
         due = row.pop("next_due_at", None)
+        problem = find_problem(
+            name,
+            outcome=row.get("outcome"),
+            error=row.get("error"),
+            failing_since=row.pop("failing_since", None),
+            alarms=alarms[name],
+            last_item_at=row.get("last_item_at"),
+            dormant_at=row.pop("dormant_at", None),
+            now=now,
+        )
         return SourceHealth(
             **row,
+            problem=problem if source.active else None,
             next_due_at=(due if due and due.year > 1970 else now) if source.active else None,
             active=source.active,
             budget=source.budget,

@@ -1,6 +1,9 @@
 """From a pending entry to its article."""
 
+import asyncio
+import json
 from datetime import timedelta
+from email.utils import format_datetime
 
 import pytest
 
@@ -140,3 +143,91 @@ async def test_setting_the_clock_back_does_not_delay_a_page_that_is_due(rig, web
         assert await retry_failed(conn, rig.clock.now(), timedelta(), 50) == [1]
     rig.clock.start -= timedelta(hours=7)
     assert await states(rig) == [("complete", 2)]
+
+
+def aged(rig, link, days):
+    date = format_datetime(rig.clock.now() - timedelta(days=days))
+    return post(f"{link} {days}", link=link, pubDate=date)
+
+
+async def test_a_backlog_goes_newest_first_and_holds_up_no_other_host(rig, web, monkeypatch):
+    monkeypatch.setattr("devtrends.pipeline.fetch.pages._MAX_CLAIMED", 4)
+    monkeypatch.setattr("devtrends.pipeline.fetch.pages._MAX_CLAIMED_A_HOST", 3)
+    other_was_asked = asyncio.Event()
+
+    async def stall(request):
+        await asyncio.wait_for(other_was_asked.wait(), 5)
+        return page(1)
+
+    backlog = {days: web.serve(f"/{days}", stall) for days in (3, 8, 1, 5, 2, 7, 4, 6)}
+    other = web.serve("/other", lambda _: other_was_asked.set() or page(2), host=1)
+    items = [aged(rig, link, days) for days, link in (backlog | {9: other}).items()]
+    rig.configure({"a": web.serve("/feed", rss(*items), host=9)}, extract={"pages": "auto"})
+    assert await states(rig) == [("complete", 1)] * 9
+    assert [seen.path for seen in web.log if seen.url in backlog.values()] == [
+        f"/{n}" for n in range(1, 9)
+    ]
+
+
+async def test_an_old_entry_is_spared_until_it_is_mentioned_anew_or_the_limit_rises(rig, web):
+    links = [web.serve(f"/{n}", page(n)) for n in range(3)]
+    items = [aged(rig, link, days) for link, days in zip(links, (5, 40, 50), strict=True)]
+    feeds = {"a": web.serve("/feed", rss(*items), host=9)}
+
+    async def requests(max_age):
+        rig.configure(feeds, extract={"pages": "auto", "max_age": max_age})
+        await states(rig)
+        return [len(web.seen(link)) for link in links]
+
+    assert await requests("30d") == [1, 0, 0]
+    assert rig.tally.pages == {"complete": 1, "skipped": 2}
+    assert "max_age" in (await rig.entries())[1]["extraction_error"]
+    feeds["b"] = web.serve("/b", rss(aged(rig, links[1], 0)), host=9)
+    assert await requests("30d") == await requests("45d") == [1, 1, 0]
+    assert await requests("") == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Answer("", 429, {"x-vercel-mitigated": "challenge"}),
+        Answer("<html><title>Vercel Security Checkpoint</title>", 429),
+        Answer("<html><title>Just a moment...</title>", 503),
+    ],
+)
+async def test_a_challenge_fails_its_page_and_pauses_nothing(rig, web, reply):
+    links = web.serve("/walled", reply), web.serve("/open", page(1))
+    watch(rig, web, *links)
+    assert await states(rig) == [("failed", 1), ("complete", 1)]
+    assert await rig.sql("SELECT * FROM pauses") == []
+
+
+async def test_a_429_that_names_no_time_is_asked_ever_more_seldom(rig, web):
+    link = web.serve("/post", faults.status(429))
+    watch(rig, web, link)
+    for _ in range(9):
+        assert await states(rig, seconds=70) == [("pending", 0)]
+    assert len(web.seen(link)) == 5  # in rounds 1, 2, 3, 5 and 9
+
+
+async def test_a_meta_refresh_is_a_redirect_under_the_same_rules(rig, web, cli):
+    def moved(path, to):
+        return web.serve(path, f'<meta http-equiv=refresh content="0; url={to}">', type="text/html")
+
+    web.serve("/robots.txt", "User-agent: *\nDisallow: /secret")
+    secret, private = web.serve("/secret", page(2)), web.serve("/post", page(3), host=1)
+    links = [moved("/a", web.serve("/post", page(1))), moved("/b", secret), moved("/c", private)]
+    watch(rig, web, *links, moved("/d", "/e"), fetch={"allow_private": ["127.0.0.1/32"]})
+    moved("/e", "/d")
+    assert [status for status, _ in await states(rig)] == [
+        "complete",
+        "skipped",
+        "skipped",
+        "failed",
+    ]
+    followed, refused = map(
+        json.loads, (await cli("extract", "--json", *links[::2])).out.splitlines()
+    )
+    assert prose(1)[0] in followed["text"]
+    assert "private address" in refused["error"]
+    assert web.seen(secret) == web.seen(private) == []
