@@ -155,11 +155,16 @@ def _take_type(validator: Validator, name: str, table: Any, types: Collection[st
         dots = ", or put quotes round a name that holds dots" if len(table) == 1 else ""
         raise Invalid("type", f'is required; add type = "..." or a feed\'s url = "..."{dots}')
     given = table.pop(keys["type"])
-    spelling = re.sub(r"[\W_]", "", given.lower()) if isinstance(given, str) else ""
-    if spelling not in types:
-        fix = validator.suggest(spelling, types)
-        raise Invalid("type", f'unknown type "{spelling[:30]}"; {fix}')
-    return spelling
+    spelling = _letters(given) if isinstance(given, str) else ""
+    for known in sorted(types, key=lambda known: known != given):
+        if _letters(known) == spelling:
+            return known
+    shown = ascii(given)[1:-1][:30] if isinstance(given, str) else ""
+    raise Invalid("type", f'unknown type "{shown}"; {validator.suggest(spelling, types)}')
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
 
 
 def _unusable(
@@ -182,7 +187,7 @@ def _unusable(
 def _check_headers(validator: Validator, headers: Mapping[str, str], key: KeyPath) -> None:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            problem = 'expected header names without spaces or colons, such as "X-API-KeyPath"'
+            problem = 'expected header names without spaces or colons, such as "X-API-Key"'
             validator.problems.append(((*key, "headers"), problem))
         elif not value.replace("\t", " ").isprintable():
             validator.problems.append(((*key, "headers", name), "keep the value on one line"))

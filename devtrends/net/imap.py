@@ -40,6 +40,32 @@ _OUTCOMES = {
     "EXPIRED": Outcome.FAILED,
     "NOPERM": Outcome.FAILED,
 }
+# What providers say in words, most of it in an [ALERT]: (the words, the outcome, our advice).
+_ALERTS = (
+    (
+        r"app(?:lication)?.(?:specific )?password",
+        Outcome.FAILED,
+        "the account needs an app password",
+    ),
+    (
+        r"too many (?:\w+ )?(?:connections|logins)|maximum number of connections",
+        Outcome.BLOCKED,
+        "too many connections at once; this passes by itself",
+    ),
+    (
+        r"bandwidth|exceeded command|rate.?limit",
+        Outcome.BLOCKED,
+        "the account is over its limits for now",
+    ),
+    (r"web ?login|web browser", Outcome.FAILED, "log in once in a browser, or use an app password"),
+    (
+        r"not enabled for imap|imap (?:access )?is disabled",
+        Outcome.FAILED,
+        "turn IMAP on for the account",
+    ),
+    (r"basic ?auth|oauth", Outcome.FAILED, "the server wants OAuth, which is not supported"),
+    (r"privacyrequired", Outcome.FAILED, 'the server wants TLS; set tls = "starttls"'),
+)
 # What a refusal without a code most likely means.
 _STEPS = {"STARTTLS": Outcome.FAILED, "login": Outcome.FAILED, "folder": Outcome.ABSENT}
 
@@ -147,6 +173,15 @@ class _Visit:
             self._step = "STARTTLS"
             client.starttls(context)
         self._step = "login"
+        if client.has_capability("LOGINDISABLED"):  # RFC 9051 forbids sending a password then
+            why = (
+                'set tls = "starttls"'
+                if box.tls == "none"
+                else "it may want OAuth, which is not supported"
+            )
+            raise Failure(
+                Outcome.FAILED, f"the IMAP server takes no password (LOGINDISABLED); {why}"
+            )
         credentials = box.username + box.password
         if credentials.isascii() and credentials.isprintable() and " " not in box.username:
             client.login(box.username, box.password)
@@ -191,6 +226,9 @@ class _Visit:
         if isinstance(error, CapabilityError):
             return Failure(Outcome.FAILED, "the IMAP server does not offer STARTTLS")
         subject = f'folder "{self._mailbox.folder}"' if self._step == "folder" else self._step
+        for words, outcome, advice in _ALERTS:
+            if re.search(words, str(error)[:1000], re.I):
+                return Failure(outcome, f"IMAP {subject} refused: {advice}")
         if code := next((c for c in _CODE.findall(str(error)) if c in _OUTCOMES), None):
             return Failure(_OUTCOMES[code], f"IMAP {subject} refused: {code}")
         # IMAPClient reports a connection that was lost during login as a bad login.

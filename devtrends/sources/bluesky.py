@@ -1,5 +1,6 @@
 """Bluesky, through its public AppView: an author's feed, or a profile's counts."""
 
+import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +16,14 @@ from devtrends.sources.poll import Fetched, Poll
 
 _PAGE_SIZE = 100
 _GONE = ("AccountTakedown", "AccountDeactivated", "BlockedActor", "BlockedByActor")
+# The app posts a GIF as a link card, with its height and width in the address.
+_GIF = re.compile(r"^[^?]*\.gif(?=\?)(?=.*[?&]hh=)(?=.*[?&]ww=)", re.I)
 _HIDDEN = "the account asks to be hidden from logged-out viewers"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bluesky(Accounts):
+    version = 2
     home = "bsky.app"
     default_root = "https://public.api.bsky.app/xrpc"
     pace = Pace(per_host=5, delay=0)
@@ -85,6 +89,8 @@ class Bluesky(Accounts):
         actor = post["author.did"].name() if handle == "handle.invalid" else handle
         features = [one for facet in record.each("facets") for one in facet.each("features")]
         card = post.either("embed.external", "embed.media.external", "record.embed.external")
+        if _GIF.search(card.get("uri", Node.text) or ""):
+            card = Node(None)
         links = [one.get("uri", Node.text) for one in (card, *features)]
         mention = shared(
             Mention(

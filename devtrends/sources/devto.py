@@ -45,6 +45,8 @@ class DevTo(Service):
     def check_options(self) -> None:
         if self.list == "latest" and (self.tag or self.username or self.top):
             raise Invalid("list", '"latest" takes no tag, username or top; remove one or the other')
+        if self.username and (self.tag or self.top):
+            raise Invalid("username", "takes no tag or top, as DEV would ignore one; remove one")
 
     def fetch(self, poll: Poll) -> AsyncIterator[Fetched]:
         size = min(self.limit, _PAGE_SIZE)

@@ -2,11 +2,12 @@
 
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from devtrends.config.settings import Invalid, Url
 from devtrends.model import Failure, Normalized, Outcome, Payload
 from devtrends.net.http import Reply
+from devtrends.sources._releases import as_release
 from devtrends.sources.base import Source, judge_reply
 from devtrends.sources.poll import Fetched, Poll
 from devtrends.text import urls
@@ -23,7 +24,10 @@ _REDDIT = "Reddit is closing its feeds (announced for 2026-11-13), so this one m
 class Feed(Source):
     slows_when_quiet = True
 
+    version = 2
+
     url: Url = Url("")  # noqa: RUF009 (it is only a string)
+    prereleases: bool = True
 
     @property
     def address(self) -> str:
@@ -50,7 +54,10 @@ class Feed(Source):
 
     def normalize(self, payload: Payload) -> Normalized:
         with self._warning_on_failure():
-            return read_feed(payload)
+            found = read_feed(payload)
+        items = map(as_release, found.mentions)
+        wanted = (item for item in items if self.prereleases or not item.metadata.get("prerelease"))
+        return replace(found, mentions=tuple(wanted))
 
     def _is_on(self, domain: str) -> bool:
         return f".{urls.site(self.url)}".endswith(f".{domain}")

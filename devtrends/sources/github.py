@@ -10,6 +10,7 @@ from devtrends.model import Extent, Mention, Normalized, Outcome, Payload, Snaps
 from devtrends.net.http import Reply
 from devtrends.net.pacing import Pace
 from devtrends.sources._paging import by_link, pages
+from devtrends.sources._releases import with_project
 from devtrends.sources._service import (
     Accounts,
     Complaint,
@@ -28,6 +29,7 @@ _UNFINISHED = "unfinished"
 
 @dataclass(frozen=True, kw_only=True)
 class GitHub(Accounts):
+    version = 2
     home = "github.com"
     default_root = "https://api.github.com"
     pace = Pace(per_host=1, delay=0)  # concurrent requests trip its secondary limits
@@ -120,12 +122,10 @@ class GitHub(Accounts):
             return None
         url, tag = release["html_url"].url(), release["tag_name"].name()
         title = " ".join((release.get("name", Node.text) or "").split()) or tag
-        # "v1.2.0" says nothing by itself, and would match every other project's.
-        project = url.partition("/releases/")[0].rpartition("/")[2] if "/releases/" in url else ""
         return Mention(
             key=release["id"].key(),
             url=url,
-            title=title if project.lower() in title.lower() else f"{project} {title}",
+            title=with_project(title, url),
             published_at=release.get("published_at", Node.date),
             content=release.get("body", Node.text) or "",
             is_html=False,

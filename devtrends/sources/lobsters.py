@@ -20,7 +20,7 @@ _PAGE_SIZE = 25
 class Lobsters(Service):
     home = "lobste.rs"
     default_root = "https://lobste.rs"
-    pace = Pace(per_host=1, delay=0.5)  # the longer limits arrive in RateLimit headers
+    pace = Pace(per_host=1, delay=2)  # 30 a minute, which it tells only with the 429
 
     list: Literal["hottest", "newest", "active"] = "hottest"
     tag: tuple[str, ...] = ()

@@ -3,10 +3,11 @@
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from devtrends.config.settings import Invalid, Secret
-from devtrends.model import Mention, Normalized, Outcome, Payload, Snapshot
+from devtrends.model import Failure, Mention, Normalized, Outcome, Payload, Snapshot
+from devtrends.net.addresses import origin
 from devtrends.net.http import Reply
 from devtrends.net.pacing import Pace
 from devtrends.sources._paging import Step, by_link, pages
@@ -27,6 +28,7 @@ from devtrends.text.html import markup
 _PAGE_SIZE = 40
 _MAX_CATCH_UP = 400  # posts beyond `limit`, to reach those of the last poll
 _LINKS = "trending links"
+_ACCEPT = {"Accept": "application/json"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,14 +126,54 @@ class Mastodon(Accounts):
         return (self.base_url or f"{server}/api/v1").rstrip("/")
 
     async def _look_up(self, poll: Poll, name: str, part: str) -> Fetched:
-        url = f"{self._root(name)}/accounts/lookup"
-        return await self.get(poll, url, part, params={"acct": name})
+        """A handle's domain need not serve the API; WebFinger then names the server that does."""
+        try:
+            account = await self._ask_about(poll, name, part)
+        except Failure as failure:
+            is_doubtful = failure.outcome in (Outcome.ABSENT, Outcome.FAILED, Outcome.BLOCKED)
+            if not (is_doubtful and await self._find_server(poll, name, failure.payload)):
+                raise
+        else:
+            if not await self._find_server(poll, name, account.payload):
+                return account
+        return await self._ask_about(poll, name, part)
+
+    async def _ask_about(self, poll: Poll, name: str, part: str) -> Fetched:
+        root = poll.memory.get(name) or self._root(name)
+        return await self._get(
+            poll, name, f"{root}/accounts/lookup?{urlencode({'acct': name})}", part
+        )
+
+    async def _get(self, poll: Poll, name: str, url: str, part: str) -> Fetched:
+        if name in poll.memory:  # at a server that the operator did not name
+            return await self.get(poll, url, part, trusted=False, headers=_ACCEPT)
+        return await self.get(poll, url, part)
+
+    async def _find_server(self, poll: Poll, name: str, answer: Payload | None) -> bool:
+        """After this answer from the handle's domain: whether another server is now in memory."""
+        domain = name.partition("@")[2]
+        if self.instance or self.base_url or not domain or name in poll.memory or answer is None:
+            return False
+        if answer.status == 429 or (answer.status != 404 and answer.body.lstrip()[:1] == b"{"):
+            return False
+        url, params = f"https://{domain}/.well-known/webfinger", {"resource": f"acct:{name}"}
+        try:
+            found = await poll.get(url, params=params, headers={"Accept": "application/jrd+json"})
+            links = read_json(found.payload)["links"].items()
+            servers = [origin(one["href"].url()) for one in links if one["rel"].value == "self"]
+        except Failure as failure:
+            if failure.outcome in (Outcome.TRANSIENT, Outcome.DEFERRED):
+                raise
+            return False
+        if servers and servers[0].startswith("https:") and servers[0] != origin(url):
+            poll.memory[name] = f"{servers[0]}/api/v1"
+        return name in poll.memory
 
     async def _account(self, poll: Poll, name: str) -> AsyncIterator[Fetched]:
         # At every poll: only the account tells a suspension from silence.
         yield (account := await self._look_up(poll, name, name + LOOKUP))
         key = quote(read_json(account.payload)["id"].key(), safe="")
-        url = f"{self._root(name)}/accounts/{key}/statuses?"
+        url = f"{poll.memory.get(name) or self._root(name)}/accounts/{key}/statuses?"
         url += "exclude_replies=true&" * (not self.replies)
         url += "exclude_reblogs=true&" * (not self.reposts)
         async for page in self._timeline(poll, name, url):
@@ -153,7 +195,7 @@ class Mastodon(Accounts):
         return pages(
             poll,
             part,
-            lambda url, part: self.get(poll, url, part),
+            lambda url, page: self._get(poll, part, url, page),
             navigate,
             start=first,
             limit=self.limit + _MAX_CATCH_UP,

@@ -90,11 +90,11 @@ class Reddit(Service):
             raise
 
     def complaint(self, body: Mapping[str, Any], reply: Reply) -> Complaint | None:
-        if "error" not in body and "reason" not in body:
+        if "error" not in body and "reason" not in body and reply.status != 403:
             return None
         error = body.get("error")
-        words = str(body.get("reason") or body.get("message") or error)
-        if 403 in (error, reply.status) or "reason" in body:  # private, gated, banned...
+        words = str(body.get("reason") or body.get("message") or error or "Forbidden")
+        if body.get("reason"):  # private, gated, banned...; a bare 403 is about the application
             return Complaint(words, error, Outcome.ABSENT)
         is_refused_grant = reply.status == 200 and isinstance(error, str)
         return Complaint(words, error, Outcome.FAILED if is_refused_grant else None)

@@ -27,6 +27,7 @@ _SUBJECTS = (None, "id", "ids", "username", "usernames")
 
 @dataclass(frozen=True, kw_only=True)
 class X(Accounts):
+    version = 2
     home = "x.com"
     default_root = "https://api.x.com/2"
     credentials = ("token",)
@@ -36,7 +37,7 @@ class X(Accounts):
     profile: bool = False
     limit: Annotated[int, Between(_SMALLEST_PAGE, 3200)] = _LARGEST_PAGE  # of the first poll
     replies: bool = True
-    reposts: bool = True
+    reposts: bool = False  # each brings its original along, and both are billed
     links_only: bool = False
     spelling: Literal["tweet", "post"] = "tweet"  # of the request; replies may use either
 
@@ -51,7 +52,11 @@ class X(Accounts):
 
     @property
     def poll_cost(self) -> float:
-        return self.cost if self.profile else self.cost * _SMALLEST_PAGE
+        return self.cost if self.profile else self._most_per_post * _SMALLEST_PAGE
+
+    @property
+    def _most_per_post(self) -> float:
+        return self.cost * (2 if self.reposts else 1)
 
     @property
     def request_headers(self) -> Mapping[str, str]:
@@ -92,9 +97,13 @@ class X(Accounts):
         users = reply.each("includes.users")
         authors = {user["id"].key(): user["username"].name() for user in users}
         account = payload.part.partition(" ")[0]
-        return collect(
-            items, lambda post: self._post(post, authors.get(str(post["author_id"].value), account))
-        )
+        originals = {str(post["id"].value): post for post in _included(reply)}
+
+        def read_post(post: Node) -> Mention | None:
+            author = authors.get(str(post["author_id"].value), account)
+            return self._post(post, author, originals.get(_reposted(post), post))
+
+        return collect(items, read_post)
 
     async def _user(self, poll: Poll, name: str, part: str) -> Fetched:
         url = f"{self.root}/users/by/username/{name}"
@@ -162,12 +171,14 @@ class X(Accounts):
     async def _page(
         self, poll: Poll, part: str, place: Mapping[str, Json], token: str, left: float
     ) -> Fetched:
-        affordable = poll.allowance // self.cost if self.cost else _LARGEST_PAGE
+        affordable = poll.allowance // self._most_per_post if self.cost else _LARGEST_PAGE
         size = int(max(_SMALLEST_PAGE, min(left, affordable, _LARGEST_PAGE)))
         unwanted = ["replies"] * (not self.replies) + ["retweets"] * (not self.reposts)
         query = {
             "max_results": size,
             f"{self.spelling}.fields": f"created_at,entities,public_metrics,note_{self.spelling}",
+            # X cuts a repost's own text short, links and all.
+            "expansions": self.reposts and f"referenced_{self.spelling}s.id",
             "exclude": ",".join(unwanted),
             "since_id": place.get("since"),
             "pagination_token": token,
@@ -177,8 +188,8 @@ class X(Accounts):
             f"{self.root}/users/{place['user']}/tweets",
             part,
             params={key: value for key, value in query.items() if value},
-            cost=size * self.cost,
-            billed=lambda reply: self._bill(reply, size),
+            cost=size * self._most_per_post,
+            billed=lambda reply: self._bill(reply, size * (2 if self.reposts else 1)),
         )
 
     def _bill(self, reply: Reply, asked: int) -> float:
@@ -188,15 +199,17 @@ class X(Accounts):
         try:
             body = read_json(reply.payload())
             if isinstance(data := body["data"].value, dict | list):
-                return self.cost * (len(data) if isinstance(data, list) else 1)
+                returned = len(data) if isinstance(data, list) else 1
+                return self.cost * (returned + len(_included(body)))
             return 0 if "errors" in body else self.cost * body["meta.result_count"].count()
         except Failure:
             return asked * self.cost
 
-    def _post(self, post: Node, author: str) -> Mention | None:
-        key, note = _id(post), post.either("note_tweet", "note_post")
-        body = post if note.value is None else note  # a long post, of which `text` is the start
-        urls = [*body.each("entities.urls"), *post.each("entities.urls")]
+    def _post(self, post: Node, author: str, original: Node) -> Mention | None:
+        """`original` has the words: it is the post itself, unless that is a repost."""
+        key, note = _id(post), original.either("note_tweet", "note_post")
+        body = original if note.value is None else note  # `text` is only a long post's start
+        urls = [*body.each("entities.urls"), *original.each("entities.urls")]
         text, links = _expand(html.unescape(body["text"].text()), urls)
         metrics = post["public_metrics"]
         reposts = metrics.either("retweet_count", "repost_count")
@@ -225,6 +238,17 @@ def _id(item: Node, key: str = "id") -> str:
     if not ((text := item[key].key()).isascii() and text.isdecimal() and len(text) < 30):
         raise item[key].drift("a numeric id")
     return text
+
+
+def _included(reply: Node) -> list[Node]:
+    return reply.each("includes.tweets") or reply.each("includes.posts")
+
+
+def _reposted(post: Node) -> str:
+    """The id of the post that this one repeats, if any."""
+    references = post.each("referenced_tweets") or post.each("referenced_posts")
+    reposts = (one for one in references if one["type"].value in ("retweeted", "reposted"))
+    return next((one["id"].key() for one in reposts), "")
 
 
 def _expand(text: str, urls: list[Node]) -> tuple[str, dict[str, str | None]]:

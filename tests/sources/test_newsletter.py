@@ -136,7 +136,7 @@ async def listening(handle, tls=None):
         yield server.sockets[0].getsockname()[1]
 
 
-def scripted(replies, heard=None):
+def scripted(replies, heard=None, can=""):
     """Answers each command as `replies` says, or with OK. None hangs up; ... stays silent."""
 
     async def handle(reader, writer):
@@ -146,7 +146,7 @@ def scripted(replies, heard=None):
             if heard is not None:
                 heard.append(line)
             data = {
-                "CAPABILITY": "* CAPABILITY IMAP4rev1\r\n",
+                "CAPABILITY": f"* CAPABILITY IMAP4rev1{can}\r\n",
                 "EXAMINE": "* 1 EXISTS\r\n* OK [UIDVALIDITY 7] ok\r\n",
                 "SEARCH": "* SEARCH 3\r\n",
                 "FETCH": f"* 1 FETCH (UID 3 BODY[]<0> {{{len(issue(3))}}}\r\n{issue(3)})\r\n",
@@ -241,6 +241,25 @@ async def test_mistakes_in_the_options_are_told_apart(source, poll, tmp_path):
     ]:
         found = await refusal(poll, replace(source, **options))
         assert (found[0], found[1][: len(message)]) == (outcome, message)
+
+
+@pytest.mark.parametrize(
+    ("alert", "outcome", "advice"),
+    [
+        ("Application-specific password required: x (Failure)", "failed", "app password"),
+        ("Too many simultaneous connections. (Failure)", "blocked", "passes by itself"),
+    ],
+)
+async def test_a_known_alert_becomes_advice(poll, alert, outcome, advice):
+    async with listening(scripted({"LOGIN": f"NO [ALERT] {alert}"})) as port:
+        found, message = await refusal(poll, at(port))
+    assert (found, advice in message) == (outcome, True)
+
+
+async def test_no_password_goes_to_a_server_that_takes_none(poll):
+    async with listening(scripted({}, heard := [], " LOGINDISABLED")) as port:
+        found, message = await refusal(poll, at(port))
+    assert (found, "LOGINDISABLED" in message, PASSWORD in str(heard)) == ("failed", True, False)
 
 
 async def test_tls_from_the_first_byte_is_the_default_and_nothing_is_written(authority, poll):

@@ -37,7 +37,7 @@ EXPECTED = {
     "mastodon/tag_timeline.json": ("ok", 1, 0),
     "mastodon/trends_links.json": ("ok", 10, 0),
     "reddit/error_401.json": ("failed", 0, 0),
-    "reddit/error_403_quarantined.json": ("absent", 0, 0),
+    "reddit/error_403_quarantined.json": ("failed", 0, 0),  # an old form, without a reason
     "reddit/error_429.html": ("blocked", 0, 0),
     "reddit/error_429_token.json": ("blocked", 0, 0),
     "reddit/listing_atom.xml": ("ok", 25, 0),
