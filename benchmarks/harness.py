@@ -51,16 +51,18 @@ class Bench:
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
     @contextmanager
-    def running(self, *command, env=None):
+    def running(self, *command, env=None, stderr=None):
         with (self.folder / "log").open("a") as log:
             self._program = program = psutil.Popen(
-                command, env=os.environ | (env or {}), stdout=log, stderr=log
+                command, env=os.environ | (env or {}), stdout=log, stderr=stderr or log
             )
         try:
-            yield
+            yield program
         finally:
             with suppress(psutil.NoSuchProcess):
                 program.terminate()
+                if psutil.wait_procs([program], timeout=60)[1]:
+                    program.kill()
             program.wait()
             self._program = None
 
