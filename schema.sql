@@ -262,12 +262,59 @@ CREATE TABLE alarms (
 );
 CREATE UNIQUE INDEX alarms_open ON alarms (coalesce(source_id, 0), kind);
 
--- Alerts that the webhook has not accepted yet, written with the alarm that caused them.
+-- Notices that a channel has not accepted yet, written with the record of their cause.
 CREATE TABLE outbox (
-    id       bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    alert    jsonb NOT NULL,
-    attempts integer NOT NULL DEFAULT 0,
-    due_at   timestamptz NOT NULL
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    alert      jsonb NOT NULL,             -- the notice's plain JSON form
+    attempts   integer NOT NULL DEFAULT 0,
+    due_at     timestamptz NOT NULL,
+    channel    text NOT NULL DEFAULT 'alerts.webhook',
+    paragraphs jsonb,                      -- the same for people; null for an alarm
+    sent       integer NOT NULL DEFAULT 0, -- paragraphs that have arrived, of a notice in parts
+    rejections integer NOT NULL DEFAULT 0, -- attempts that the receiver blamed on this notice
+    error      text,
+    not_before timestamptz,                -- the receiver's demand, or a command is delivering it
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX outbox_channel ON outbox (channel, id);
+
+-- Watches and digests.
+CREATE TABLE senders (
+    id            integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    kind          text NOT NULL CHECK (kind IN ('watch', 'digest')),
+    name          text NOT NULL,
+    settings_hash bigint,                      -- of what it asks; null once it is not configured
+    since         timestamptz NOT NULL,        -- when that hash was set
+    by_event      boolean NOT NULL,
+    terms         jsonb NOT NULL DEFAULT '{}', -- when a watch on rising terms last saw each rise
+    UNIQUE (kind, name)
+);
+
+-- What each has told, or found matching when it began. A row outlives its entry.
+CREATE TABLE told (
+    entry_id  bigint NOT NULL,
+    sender_id integer NOT NULL REFERENCES senders ON DELETE CASCADE,
+    url_hash  bytea NOT NULL, -- knows a pruned entry again under a new id
+    told_at   timestamptz NOT NULL,
+    PRIMARY KEY (entry_id, sender_id)
+);
+CREATE INDEX told_url ON told (url_hash);
+
+-- Entries that wait for the watches, written with the change to their story or points.
+CREATE TABLE unwatched_entries (
+    entry_id bigint PRIMARY KEY
+);
+
+-- The editions of named digests. The key makes it one a slot, whatever the clock does.
+CREATE TABLE digests (
+    id        bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name      text NOT NULL,
+    slot      date,              -- local; null for one that a command sent
+    slot_at   timestamptz,
+    since     timestamptz NOT NULL,
+    made_at   timestamptz NOT NULL,
+    story_ids bigint[] NOT NULL, -- empty: it was not sent
+    UNIQUE (name, slot)
 );
 
 -- What an entry can be found by: hashes of its addresses, titles and text, and MinHash bands.
@@ -506,4 +553,4 @@ CREATE TABLE feed_ids (
 );
 CREATE INDEX feed_ids_number ON feed_ids (number);
 
-INSERT INTO meta VALUES ('schema_version', '6');
+INSERT INTO meta VALUES ('schema_version', '8');

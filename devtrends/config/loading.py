@@ -1,7 +1,6 @@
 """Find `config.toml` and turn it into a `Config`, or into every reason why not."""
 
 import dataclasses
-import ipaddress
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -11,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from devtrends.config.document import parse_toml, read_text
+from devtrends.config.notices import check_notices, read_channels
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import BudgetSettings, Config, Invalid, SourceSettings
 from devtrends.config.validation import KeyPath, Validator, annotations, dotted, fold
+from devtrends.config.values import is_loopback
 from devtrends.model import ConfigError
 
 SourceClass = Callable[[str], type[SourceSettings]]
@@ -73,20 +74,23 @@ def parse_config(
     document = parse_toml(text, name)
     validator = Validator(Path(name).absolute().parent)
 
-    tables = [document.pop(key) for key in list(document) if fold(key) == "sources"]
+    tables = _take_table(validator, document, "sources")
+    channels = _take_table(validator, document, "channels")
     options = validator.options(Config, document, (), ("path", "variables", "missing"))
     validator.problems += [(key, why) for key, why in validator.unset if key not in _CAN_WAIT]
+    options["channels"] = read_channels(validator, channels, options.get("alerts"))
     missing = {dotted(key): why for key, why in validator.unset}
     config = _complete(Config(**options, path=path, missing=missing))
 
     sources = {}
-    for source, raw in _source_tables(validator, tables).items():
+    for source, raw in tables.items():
         if settings := _source(validator, source, raw, source_class, type_names):
             sources[source] = settings
     config = dataclasses.replace(config, sources=sources, variables=validator.variables.values)
 
     _check_budgets(validator, config)
     _check_exposure(validator, config)
+    check_notices(validator, config, channels)
     if validator.problems:
         raise ConfigError(Secrets(config).hide(_report(name, validator.problems)))
     return config
@@ -104,12 +108,14 @@ def _complete(config: Config) -> Config:
     )
 
 
-def _source_tables(validator: Validator, tables: list[Any]) -> dict[str, Any]:
+def _take_table(validator: Validator, document: dict[str, Any], name: str) -> dict[str, Any]:
+    """Remove a table whose values are of several types."""
+    tables = [document.pop(key) for key in list(document) if fold(key) == name]
     if len(tables) > 1:
-        validator.problems.append((("sources",), "is given twice; join the two tables"))
+        validator.problems.append(((name,), "is given twice; join the two tables"))
     elif tables and not isinstance(tables[0], dict):
-        fix = 'write [sources], then name = "https://..." for each; or [sources.name]'
-        validator.problems.append((("sources",), f"expected a table; {fix}"))
+        fix = f'write [{name}], then name = "https://..." for each; or [{name}.name]'
+        validator.problems.append(((name,), f"expected a table; {fix}"))
     return tables[0] if tables and isinstance(tables[0], dict) else {}
 
 
@@ -217,9 +223,8 @@ def _check_exposure(validator: Validator, config: Config) -> None:
     web = config.web
     if not web.listen or web.token or web.public or "web.token" in config.missing:
         return
-    with suppress(ValueError):
-        if web.listen.host == "localhost" or ipaddress.ip_address(web.listen.host).is_loopback:
-            return
+    if is_loopback(web.listen.host):
+        return
     problem = "reaches beyond this machine; set web.token, or web.public = true for an open site"
     validator.problems.append((("web", "listen"), problem))
 

@@ -105,12 +105,15 @@ def _never_sent(config: Config) -> Iterator[str]:
     yield config.web.token or ""
     # A database's password is often "postgres", which the news is full of.
     yield from filter(_is_distinctive, _in_url(config.database.dsn or ""))
-    if webhook := config.alerts.webhook:
-        yield from _in_url(webhook)
-        path = webhook.partition("://")[2].partition("/")[2]
-        yield from _RANDOM.findall(path)
-        if path:  # with Slack, Discord and ntfy, the path is the credential
-            yield webhook
+    for channel in config.channels.values():
+        cls: type = type(channel)
+        yield from (getattr(channel, name) or "" for name in _secret_keys(cls))
+        for url in (value for value in vars(channel).values() if _is_url(value)):
+            yield from _in_url(url)
+            path = url.partition("://")[2].partition("/")[2]
+            yield from _RANDOM.findall(path)
+            if path:  # with Slack, Discord and ntfy, the path is the credential
+                yield url
 
 
 def credentials_of(source: SourceSettings) -> Iterator[str]:
@@ -118,11 +121,15 @@ def credentials_of(source: SourceSettings) -> Iterator[str]:
     for name in _secret_keys(cls):
         yield getattr(source, name) or ""
     for value in vars(source).values():
-        if isinstance(value, str) and "://" in value:
+        if _is_url(value):
             yield from _in_url(value)
     for name, value in source.headers.items():
         if _TELLING_NAME.search(name):
             yield from _in_header(name, value)
+
+
+def _is_url(value: object) -> bool:
+    return isinstance(value, str) and "://" in value
 
 
 def _in_header(name: str, value: str) -> Iterator[str]:

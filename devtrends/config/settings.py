@@ -1,15 +1,20 @@
 """Every key of `config.toml`, with its default. The annotations drive validation."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import time, timedelta
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Literal, NewType
+from typing import Annotated, ClassVar, Literal, NewType
+from zoneinfo import ZoneInfo
 
 from devtrends.model import ConfigError
 
 Url = NewType("Url", str)  # http or https
+SmtpUrl = NewType("SmtpUrl", str)  # smtp or smtps
+Mailbox = NewType("Mailbox", str)  # an address, with or without a name
+Weekday = NewType("Weekday", int)  # Monday is 0
 Secret = NewType("Secret", str)  # never logged, stored or shown
 Size = NewType("Size", int)  # bytes, written as "20 MB"
 Network = IPv4Network | IPv6Network
@@ -123,6 +128,117 @@ class WebSettings:
 class AlertSettings:
     webhook: Url | None = None
     format: Literal["auto", "json", "slack", "discord", "ntfy"] = "auto"
+    to: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookChannel:
+    url: Url
+    type: Literal["json", "slack", "discord"] = "json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NtfyChannel:
+    type: ClassVar[str] = "ntfy"
+    url: Url  # the server and topic
+    token: Secret | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AppriseChannel:
+    type: ClassVar[str] = "apprise"
+    url: Url  # ends in /notify, or in /notify/KEY
+    urls: Secret | None = None  # Apprise's own, for a server that stores none
+    tag: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TelegramChannel:
+    type: ClassVar[str] = "telegram"
+    token: Secret
+    chat: str
+    base_url: Url = Url("https://api.telegram.org")
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w:.-]+", self.token, re.ASCII):
+            raise Invalid("token", 'expected a bot\'s token, such as "123456:ABC-DEF"')
+        if not re.fullmatch(r"-?[0-9]+|@\w+", self.chat):
+            raise Invalid("chat", 'expected a chat\'s number, or "@name" for a public channel')
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmailChannel:
+    type: ClassVar[str] = "email"
+    smtp: SmtpUrl
+    from_: Mailbox
+    to: tuple[Mailbox, ...]
+    tls: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.to:
+            raise Invalid("to", "expected an address, or a list of them")
+        if self.smtp.startswith("smtps:") and not self.tls:
+            raise Invalid("tls", 'smtps:// always uses TLS; write "smtp://"')
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChannel:
+    type: ClassVar[str] = "file"
+    path: Path
+
+    def __post_init__(self) -> None:
+        if re.search(r"\{(?!name\}|date\})", self.path.name):
+            raise Invalid("path", "only {name} and {date} are filled in")
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnusableChannel:
+    """One that lacks a credential. Commands that send nothing get by without."""
+
+    type: str | None
+    problem: str
+
+
+Channel = (
+    WebhookChannel
+    | NtfyChannel
+    | AppriseChannel
+    | TelegramChannel
+    | EmailChannel
+    | FileChannel
+    | UnusableChannel
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchSettings:
+    to: tuple[str, ...]
+    query: str = ""
+    rising: bool = False
+    min_sources: Annotated[int, Between(1, 1_000_000)] = 1
+    min_points: int = 0
+    by_event: bool = False
+
+    def __post_init__(self) -> None:
+        has_threshold = self.min_sources > 1 or self.min_points > 0
+        if self.rising and (self.query or has_threshold or self.by_event):
+            raise Invalid("rising", "stands in place of a query and its options; make two watches")
+        if not (self.rising or self.query or has_threshold):
+            raise Invalid("query", 'is required; add query = "...", or rising = true')
+
+
+@dataclass(frozen=True, kw_only=True)
+class DigestSettings:
+    at: time
+    to: tuple[str, ...]
+    days: tuple[Weekday, ...] = tuple(map(Weekday, range(7)))
+    timezone: ZoneInfo | None = None  # None: the machine's
+    query: str = ""
+    limit: Annotated[int, Between(1, 500)] = 15
+
+    def __post_init__(self) -> None:
+        if not self.days:
+            raise Invalid("days", 'expected at least one day, such as ["mon"]')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,6 +293,9 @@ class Config:
     extract: ExtractSettings = ExtractSettings()
     web: WebSettings = WebSettings()
     alerts: AlertSettings = AlertSettings()
+    channels: Mapping[str, Channel] = field(default_factory=dict, repr=False)
+    watches: Mapping[str, WatchSettings] = field(default_factory=dict)
+    digests: Mapping[str, DigestSettings] = field(default_factory=dict)
     retention: RetentionSettings = RetentionSettings()
     topics: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # topic: its terms
     mute: Mapping[str, str] = field(default_factory=dict)  # name: query

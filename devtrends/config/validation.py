@@ -8,14 +8,26 @@ import re
 import types
 import typing
 from collections.abc import Callable, Collection, Mapping
-from datetime import timedelta
+from datetime import time, timedelta
 from functools import cache
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from zoneinfo import ZoneInfo
 
 from devtrends.config import values
-from devtrends.config.settings import Address, Between, Invalid, Rate, Secret, Size, Url
+from devtrends.config.settings import (
+    Address,
+    Between,
+    Invalid,
+    Mailbox,
+    Rate,
+    Secret,
+    Size,
+    SmtpUrl,
+    Url,
+    Weekday,
+)
 from devtrends.config.variables import Unset, Variables
 
 T = TypeVar("T")
@@ -77,6 +89,11 @@ _SCALARS: dict[Any, Callable[[str], Any]] = {
     Size: values.parse_size,
     Address: values.parse_address,
     Url: lambda text: values.parse_url(_text(text)),
+    SmtpUrl: lambda text: values.parse_smtp_url(_text(text)),
+    Mailbox: values.parse_mailbox,
+    time: values.parse_time_of_day,
+    Weekday: values.parse_weekday,
+    ZoneInfo: lambda text: values.parse_zone(_text(text)),
     IPv4Network: values.parse_network,
     IPv6Network: values.parse_network,
 }
@@ -131,7 +148,8 @@ class Validator:
         self, cls: type, table: Mapping[str, Any], key: KeyPath, reserved: Collection[str] = ()
     ) -> dict[str, Any]:
         """The table's valid values, by field name. A reserved field is not a key."""
-        known = annotations(cls)
+        kinds = annotations(cls)
+        known = {field.removesuffix("_"): field for field in kinds}  # `from` is Python's own word
         given: dict[str, Any] = {}
         for spelling, raw in table.items():
             name = fold(spelling)
@@ -141,11 +159,11 @@ class Validator:
             elif name in given:
                 self.problems.append(((*key, spelling), "is given twice; remove one"))
             else:
-                given[name] = self.value(known[name], raw, (*key, name))
-        for name in _required(cls):
+                given[name] = self.value(kinds[known[name]], raw, (*key, name))
+        for name in (field.removesuffix("_") for field in _required(cls)):
             if name not in given:
                 self.problems.append(((*key, name), f'is required; add {name} = "..."'))
-        return {name: value for name, value in given.items() if value is not _ABSENT}
+        return {known[name]: value for name, value in given.items() if value is not _ABSENT}
 
     def build(self, cls: type[T], options: Mapping[str, Any], key: KeyPath) -> T | None:
         if any(name not in options for name in _required(typing.cast(type, cls))):

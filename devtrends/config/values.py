@@ -5,10 +5,13 @@ Each parser raises ValueError with the likely fix. None repeats the text, which 
 
 import ipaddress
 import re
-from datetime import timedelta
+from contextlib import suppress
+from datetime import time, timedelta
+from difflib import get_close_matches
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo, available_timezones
 
-from devtrends.config.settings import Address, Network, Rate, Size, Url
+from devtrends.config.settings import Address, Mailbox, Network, Rate, Size, SmtpUrl, Url, Weekday
 
 _DAY = 86_400
 _SECONDS = {
@@ -38,6 +41,12 @@ _AMOUNT = re.compile(rf"({_NUMBER}) ?([a-z]*)")
 _DURATION = re.compile(rf"(?:{_NUMBER} ?[a-z]++(?:, | and | |(?=[0-9])|$)){{1,8}}")
 _RATE = re.compile(rf"({_NUMBER}) ?(?:/|per ) ?(.+)")
 _HOST = re.compile(r"[\w.:%-]+")
+_TIME_OF_DAY = re.compile(
+    r"([0-9]{1,2})(?:[:.h]([0-5][0-9])(?::([0-5][0-9]))?)? ?(?:([ap])\.?m\.?)?"
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_ADDRESS = r"[A-Za-z0-9.!#$%&'*+/=?^_`{|}~-]{1,64}@[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)*+"
+_MAILBOX = re.compile(rf'{_ADDRESS}|(?:"[^"]*" *|[^<>@",;:()\[\]\\]*)<{_ADDRESS}>')
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -110,10 +119,24 @@ def parse_network(text: str) -> Network:
         raise ValueError('expected a network such as "127.0.0.0/8" or "fd00::/8"') from None
 
 
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    return False
+
+
 def parse_url(text: str) -> Url:
+    return Url(_url(text, "https", "http"))
+
+
+def parse_smtp_url(text: str) -> SmtpUrl:
+    return SmtpUrl(_url(text, "smtp", "smtps"))
+
+
+def _url(text: str, *schemes: str) -> str:
     scheme, separator, rest = text.strip().removeprefix("<").removesuffix(">").partition("://")
-    if not separator or scheme.lower() not in ("http", "https"):
-        raise ValueError('expected a URL that starts with "https://" or "http://"')
+    if not separator or scheme.lower() not in schemes:
+        raise ValueError('expected a URL that starts with "{}://" or "{}://"'.format(*schemes))
     if len(rest) > _MAX_URL or _CONTROL.search(rest):
         raise ValueError("expected a URL on one line, of at most 16 KiB")
     url = f"{scheme.lower()}://{rest}"
@@ -126,4 +149,42 @@ def parse_url(text: str) -> Url:
         raise ValueError(
             "the URL's host or port is malformed; in a password, write / ? # as %2F %3F %23"
         )
-    return Url(url.replace(" ", "%20"))
+    return url.replace(" ", "%20")
+
+
+def parse_time_of_day(text: str) -> time:
+    """Read "07:30", "7.30" or "7:30 pm"."""
+    match = _TIME_OF_DAY.fullmatch(_tidy(text))
+    if match and (match[2] or match[4]):
+        hour, minute, second = (int(part or 0) for part in match.groups()[:3])
+        if match[4] and 1 <= hour <= 12:
+            return time(hour % 12 + 12 * (match[4] == "p"), minute, second)
+        if not match[4] and hour < 24:
+            return time(hour, minute, second)
+    raise ValueError('expected a time of day such as "07:30"')
+
+
+def parse_weekday(text: str) -> Weekday:
+    for number, name in enumerate(_WEEKDAYS):
+        if len(_tidy(text)) >= 3 and name.startswith(_tidy(text)):
+            return Weekday(number)
+    raise ValueError('expected days such as ["mon", "wed", "fri"]')
+
+
+def parse_zone(text: str) -> ZoneInfo:
+    name = text.strip().replace(" ", "_")
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)
+    zones = {zone.lower(): zone for zone in available_timezones()}  # slow, so it comes second
+    if name.lower() in zones:
+        return ZoneInfo(zones[name.lower()])
+    close = get_close_matches(name.lower()[:100], zones, n=1)
+    fix = f'did you mean "{zones[close[0]]}"?' if close else 'expected one such as "Europe/London"'
+    raise ValueError(f"unknown time zone; {fix}")
+
+
+def parse_mailbox(text: str) -> Mailbox:
+    """Read "me@example.com" or "My Name <me@example.com>"."""
+    if not (text.isprintable() and _MAILBOX.fullmatch(text.strip())):
+        raise ValueError('expected one address, such as "me@example.com"; several go in a list')
+    return Mailbox(text.strip())

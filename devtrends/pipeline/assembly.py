@@ -16,6 +16,8 @@ from devtrends.pipeline.fetch.pages import PageFetcher
 from devtrends.pipeline.fetch.scheduler import Scheduler, Stopping
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.notify.alarms import Alerts
+from devtrends.pipeline.notify.notifier import Notifier
+from devtrends.pipeline.notify.outbox import Outbox
 from devtrends.pipeline.poison import PoisonWatch
 from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
@@ -47,7 +49,7 @@ class Pipeline:
         self._config: Config | None = None  # the one that the roster was made from
         self._retries_only = retries_only
         self._saved_pauses: dict[str, datetime] = {}
-        self._must_prune = False
+        self._must_prune = self._is_settling = False
         self._round: set[int] | None = None  # under `once`: the sources that have had their turn
 
         config, clock = runtime.config, runtime.clock
@@ -77,6 +79,9 @@ class Pipeline:
             guard=self._guard,
             intake=self._intake,
         )
+        self.outbox = Outbox(runtime, tasks, self._alerts)
+        self._notifier = Notifier(runtime, self._is_gathering)
+        self._notices = self._stage("notices", self._notifier.take_turn)
         self._ticks = Stage(tasks, self._tick)
 
     def _stage(self, name: str, work: Callable[[], Awaitable[None]]) -> Stage:
@@ -85,23 +90,33 @@ class Pipeline:
     def _connect(self, signals: Signals) -> None:
         """What wakes each stage."""
         stories = self._stage("stories", self._settle)
-        outbox = self._stage("outbox", partial(self._alerts.deliver, self.http))
+        outbox = self._stage("outbox", self.outbox.wake_channels)
         hourly = self._stage("chores", self._do_chores)
         pauses = self._stage("pauses", self._save_pauses)
 
         def deliver_pending() -> None:
-            if self._alerts.has_pending:
-                self._alerts.has_pending = False
+            if self._alerts.take_pending():
                 outbox.wake()
+
+        def notify_if_due() -> None:
+            if self._notifier.is_due():
+                self._notices.wake()
 
         signals.ticked.connect(hourly.wake, outbox.wake, signals.entries_changed.send)
         signals.alarms_changed.connect(outbox.wake)
-        signals.pool_freed.connect(self.tick)
+        signals.notices_posted.connect(outbox.wake)
+        signals.pool_freed.connect(self._ticks.wake)
         signals.polls_concluded.connect(pauses.wake, self.pages.resume, deliver_pending)
         signals.page_refused.connect(pauses.wake, stories.wake)
         signals.entries_changed.connect(stories.wake, self.pages.stage.wake)
+        for signal in (signals.ticked, signals.polls_concluded, signals.stories_settled):
+            signal.connect(notify_if_due)
+
+    def _is_gathering(self) -> bool:
+        return bool(self.scheduler.in_flight or self.pages.in_flight or self._is_settling)
 
     def tick(self) -> None:
+        self._notifier.count_tick()
         self._ticks.wake()
 
     async def idle(self) -> None:
@@ -119,8 +134,10 @@ class Pipeline:
         # What one pass returned to a budget may pay for sources that it deferred.
         while polled < 0 or (self._runtime.brakes.starved and len(self._round) > polled):
             polled = len(self._round)
-            self.tick()
+            self._ticks.wake()
             await self.idle()
+        self._notices.wake()
+        await self.idle()
         self._runtime.tally.polls += Counter(deferred=self.scheduler.waiting)
         self._round = None
 
@@ -156,6 +173,9 @@ class Pipeline:
             else:
                 runtime.roster = await sync_roster(conn, config, runtime.secrets)
         runtime.vitals.start_at_zero({each.source.type for each in runtime.roster.values()})
+        if not self._retries_only:
+            await self._poison.run("notices", self._notifier.register)
+        self.outbox.reset_backoff()
         for name in config.budgets:
             gauge = runtime.vitals.budget_tokens.labels(name)
             gauge.set_function(partial(self._guard.available, name))
@@ -192,8 +212,11 @@ class Pipeline:
         """Each step runs only when those before it have nothing to do."""
         runtime = self._runtime
         while True:
+            self._is_settling = True
             if not await settle_batch(runtime):
                 await self._poison.review_set_aside()
+                self._is_settling = False
+                runtime.signals.stories_settled.send()
                 if not await rederive.queue_batch(runtime):
                     return
             if runtime.brakes.is_stopping:
@@ -244,6 +267,7 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
                     retries_only=retries_only,
                 )
                 await stack.enter_async_context(pipeline.http)
+                stack.callback(pipeline.outbox.close)
                 pipeline.http.pauses = pauses
                 await pipeline.start()
                 yield pipeline

@@ -11,6 +11,7 @@ import structlog
 from devtrends.config.settings import MB
 from devtrends.pipeline.fetch.health import HOUR
 from devtrends.pipeline.notify.alarms import Alerts
+from devtrends.pipeline.notify.notifier import prune_notices
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import entries, retention
 from devtrends.store.postgres.database import Connection, data_folder, get_meta, set_meta
@@ -83,6 +84,7 @@ class Chores:
             pruned["payloads"] += await self._repeat(step)
         async with self._runtime.db.connect() as conn:
             await retention.prune_ledgers(conn, (now - _LEDGERS).date())
+            await prune_notices(conn, self._runtime.config, now)
             limited = await retention.limited_sources(conn)
         for source_id, keep in limited:
             which = {"source_id": source_id, "before": _ago(now, keep)}

@@ -27,7 +27,9 @@ class Signals:
         self.page_refused = Signal()
         self.entries_changed = Signal()
         self.stories_changed = Signal()
+        self.stories_settled = Signal()  # no changed entry is left waiting
         self.alarms_changed = Signal()
+        self.notices_posted = Signal()
 
 
 LOW_DISK_BYTES = 10_000_000  # of replies, for one source in a day

@@ -1,11 +1,9 @@
-"""Open alarms, and the outbox of alerts for the webhook."""
+"""Open alarms."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from devtrends.model import Json
-from devtrends.store.postgres.database import Connection, Row
+from devtrends.store.postgres.database import Connection
 
 
 @dataclass(frozen=True)
@@ -51,22 +49,3 @@ async def list_alarms(conn: Connection) -> list[SourceAlarm]:
            FROM alarms a LEFT JOIN sources s ON s.id = a.source_id ORDER BY opened_at, s.name"""
     )
     return [SourceAlarm(**row) for row in rows]
-
-
-async def post_alert(conn: Connection, alert: Mapping[str, Json], now: datetime) -> None:
-    await conn.execute("INSERT INTO outbox (alert, due_at) VALUES ($1, $2)", alert, now)
-
-
-async def next_alert(conn: Connection) -> Row | None:
-    """Strictly in order, so that a recovery never overtakes its alarm."""
-    return await conn.fetchrow("SELECT * FROM outbox ORDER BY id LIMIT 1")
-
-
-async def postpone_alert(conn: Connection, alert_id: int, due_at: datetime) -> None:
-    await conn.execute(
-        "UPDATE outbox SET attempts = attempts + 1, due_at = $2 WHERE id = $1", alert_id, due_at
-    )
-
-
-async def remove_alert(conn: Connection, alert_id: int) -> None:
-    await conn.execute("DELETE FROM outbox WHERE id = $1", alert_id)

@@ -44,8 +44,8 @@ async def json_feed(visit: Visit) -> web.Response:
 
 async def atom(visit: Visit) -> web.Response:
     contents = await _read(visit)
-    own = _urn(contents.database, f"feed?{urlencode(_filters(contents.given))}")
-    body = await visit.site.compute(lambda: _as_atom(_feed(visit, contents), own))
+    own = urn(contents.database, f"feed?{urlencode(_filters(contents.given))}")
+    body = await visit.site.compute(lambda: as_atom(_feed(visit, contents), own))
     return conditional_reply(visit.request, body, "application/atom+xml")
 
 
@@ -64,9 +64,14 @@ async def _read(visit: Visit) -> _Contents:
     return await visit.site.read(query)
 
 
-def _urn(database: str, name: str) -> str:
+def urn(database: str, name: str) -> str:
     """A new database numbers its stories from 1 again, and readers would take them for old."""
     return uuid.uuid5(_NAMESPACE, f"{database}/{name}").urn
+
+
+def origin_of(request: web.Request) -> str:
+    is_secure = request.headers.get("X-Forwarded-Proto") == "https"
+    return f"{'https' if is_secure else 'http'}://{request.host}"
 
 
 def _filters(given: Parameters) -> dict[str, str]:
@@ -76,8 +81,7 @@ def _filters(given: Parameters) -> dict[str, str]:
 def _feed(visit: Visit, contents: _Contents) -> Json:
     given, page = contents.given, contents.page
     request, filters = visit.request, _filters(given)
-    is_secure = request.headers.get("X-Forwarded-Proto") == "https"
-    origin = f"{'https' if is_secure else 'http'}://{request.host}"
+    origin = origin_of(request)
 
     def url(path: str, query: dict[str, str]) -> str:
         return f"{origin}{path}?{urlencode(query)}".removesuffix("?")
@@ -107,7 +111,7 @@ def _item(story: ListedStory, origin: str, contents: _Contents) -> Json:
     if story.first_dated_at:
         opening += f"<p>Back again; first posted on {story.first_dated_at.date()}.</p>"
     return {
-        "id": _urn(contents.database, f"story/{contents.numbers[story.story]}"),
+        "id": urn(contents.database, f"story/{contents.numbers[story.story]}"),
         "url": link(story.url) or own_page,
         "title": headline(story),
         "content_html": f"{opening}<p>Via {sources} · {_anchor('Read on devtrends', own_page)}</p>",
@@ -120,7 +124,7 @@ def _anchor(text: str, url: str | None) -> str:
     return f'<a href="{escape(url)}">{escape(text)}</a>' if url else escape(text)
 
 
-def _as_atom(feed: Json, feed_id: str) -> bytes:
+def as_atom(feed: Json, feed_id: str) -> bytes:
     root = Element("feed", xmlns="http://www.w3.org/2005/Atom")
     dates = (item["date_published"] for item in feed["items"])
     _add(root, id=feed_id, title=feed["title"], updated=max(dates, default=timestamp(_NEVER)))

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from devtrends.store.postgres.database import DatabaseAway, QueryTimeout
 from devtrends.store.queries.filters import BadParameter
-from devtrends.web import api, feeds, monitoring, pages
+from devtrends.web import api, digests, feeds, monitoring, pages
 from devtrends.web.access import NOT_FOUND, Audience, admit, check_host
 from devtrends.web.replies import json_reply
 from devtrends.web.site import Refusal, Site, Visit
@@ -19,13 +19,16 @@ Handler = Callable[[Visit], Awaitable[web.Response]]
 ROUTES: dict[str, tuple[Handler, Audience]] = {
     "/": (pages.stories, Audience.READERS),
     "/story/{id}": (pages.story, Audience.READERS),
+    "/digest": (digests.page, Audience.READERS),
     "/trends": (pages.trends, Audience.READERS),
     "/profiles": (pages.profiles, Audience.OPERATOR),
     "/sources": (pages.sources, Audience.OPERATOR),
     "/static/{name}": (pages.static, Audience.ANYONE),
     "/feed.atom": (feeds.atom, Audience.READERS),
     "/feed.json": (feeds.json_feed, Audience.READERS),
+    "/digest.atom": (digests.atom, Audience.READERS),
     "/api/top": (api.top, Audience.READERS),
+    "/api/digest": (digests.api, Audience.READERS),
     "/api/search": (api.search, Audience.READERS),
     "/api/stories": (api.stories, Audience.READERS),
     "/api/stories/{id}": (api.story, Audience.READERS),
@@ -102,7 +105,7 @@ async def _nothing(visit: Visit) -> web.Response:
 async def _explain(visit: Visit, error: Exception) -> web.Response:
     path = visit.request.path
     status, message = _grade(error, path)
-    if path.startswith(("/api", "/feed.")):
+    if path.startswith(("/api", "/feed.", "/digest.")):
         named = {"parameter": error.parameter} if isinstance(error, BadParameter) else {}
         response = json_reply({"error": message} | named)
     elif status != 403 and "text/html" in visit.request.headers.get("Accept", ""):

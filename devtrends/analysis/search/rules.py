@@ -67,6 +67,8 @@ def configured_queries(config: Config) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each with its key."""
     for name, text in config.mute.items():
         yield ("mute", name), text
+    for table, senders in (("watches", config.watches), ("digests", config.digests)):
+        yield from (((table, name, "query"), s.query) for name, s in senders.items() if s.query)
 
 
 def check_queries(config: Config) -> None:

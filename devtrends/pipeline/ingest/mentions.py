@@ -20,7 +20,7 @@ from devtrends.pipeline.ingest.identity import (
     repeated_keys,
 )
 from devtrends.pipeline.worker import Worker
-from devtrends.store import entries, mentions
+from devtrends.store import entries, mentions, told
 from devtrends.store.fetches import Fetch
 from devtrends.store.mentions import MentionVersion, SourceKey
 from devtrends.store.postgres.database import Connection, Row
@@ -316,6 +316,8 @@ async def _write(
     await mentions.write_mentions(conn, versions, entry_ids)
     touched = {entry_id for entry_id, _, _ in moves}
     touched.update(entry_ids[v.entry_hash] for stored, v in pairs if _matters(stored, v))
+    if rescored := {entry_ids[v.entry_hash] for v in versions if v.mention.score} - touched:
+        await told.queue_for_watches(conn, rescored)
     return touched
 
 

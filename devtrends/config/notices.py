@@ -1,0 +1,128 @@
+"""Reads `[channels]`, and checks that every `to` names one."""
+
+from collections.abc import Collection, Mapping
+from difflib import get_close_matches
+from typing import Any
+from urllib.parse import urlsplit
+
+from devtrends.config.settings import (
+    AlertSettings,
+    AppriseChannel,
+    Channel,
+    Config,
+    EmailChannel,
+    FileChannel,
+    NtfyChannel,
+    TelegramChannel,
+    UnusableChannel,
+    Url,
+    WebhookChannel,
+)
+from devtrends.config.validation import KeyPath, Validator, dotted, fold
+from devtrends.model import ConfigError
+
+WEBHOOK = "alerts.webhook"  # the name under which that key is a channel
+
+_TYPES: dict[str, type[Channel]] = {
+    "json": WebhookChannel,
+    "slack": WebhookChannel,
+    "discord": WebhookChannel,
+    "ntfy": NtfyChannel,
+    "apprise": AppriseChannel,
+    "telegram": TelegramChannel,
+    "email": EmailChannel,
+    "file": FileChannel,
+}
+_SERVICES = {
+    "hooks.slack.com": "slack",
+    "hooks.slack-gov.com": "slack",
+    "discord.com": "discord",
+    "discordapp.com": "discord",
+    "ntfy.sh": "ntfy",
+}
+
+
+def service_of(url: str) -> str:
+    """The type of channel that a URL's host calls for."""
+    host = "." + (urlsplit(url).hostname or "").rstrip(".")
+    return next((name for own, name in _SERVICES.items() if host.endswith(f".{own}")), "json")
+
+
+def read_channels(
+    validator: Validator, tables: Mapping[str, Any], alerts: AlertSettings | None
+) -> dict[str, Channel]:
+    """Those that are valid, with `alerts.webhook` among them."""
+    channels: dict[str, Channel] = {}
+    if alerts and alerts.webhook:
+        channels[WEBHOOK] = _webhook(alerts.webhook, alerts.format)
+    elif problem := dict(validator.unset).get(("alerts", "webhook")):
+        channels[WEBHOOK] = UnusableChannel(type=None, problem=problem)
+    for name, raw in tables.items():
+        table = {fold(key): raw[key] for key in raw} if isinstance(raw, dict) else {"url": raw}
+        kind, unset = fold(str(table.get("type", ""))).replace("_", ""), len(validator.unset)
+        if channel := _channel(validator, ("channels", name), kind, table):
+            channels[name] = channel
+        elif problems := [why for _, why in validator.unset[unset:]]:
+            channels[name] = UnusableChannel(type=kind or None, problem="; ".join(problems))
+    return channels
+
+
+def _webhook(url: Url, form: str = "auto") -> Channel:
+    kind: Any = service_of(url) if form == "auto" else form
+    return NtfyChannel(url=url) if kind == "ntfy" else WebhookChannel(url=url, type=kind)
+
+
+def _channel(
+    validator: Validator, key: KeyPath, kind: str, table: dict[str, Any]
+) -> Channel | None:
+    if table.keys() == {"url"}:
+        url = validator.value(Url, table["url"], key)
+        return _webhook(Url(url)) if isinstance(url, str) else None
+    if kind not in _TYPES:
+        problem = "unknown type" if kind else "is required"
+        validator.problems.append(((*key, "type"), f"{problem}; {validator.suggest(kind, _TYPES)}"))
+        return None
+    if _TYPES[kind] is not WebhookChannel:
+        del table["type"]
+    faults = len(validator.problems) + len(validator.unset)
+    options = validator.options(_TYPES[kind], table, key)
+    is_whole = len(validator.problems) + len(validator.unset) == faults
+    return validator.build(_TYPES[kind], options, key) if is_whole else None
+
+
+def check_notices(validator: Validator, config: Config, channels: Collection[str]) -> None:
+    """`channels` has every name that was given, so that a channel's fault is reported once."""
+    senders: dict[KeyPath, tuple[str, ...]] = {
+        ("alerts",): config.alerts.to,
+        **{("watches", name): watch.to for name, watch in config.watches.items()},
+        **{("digests", name): digest.to for name, digest in config.digests.items()},
+    }
+    for key, names in senders.items():
+        if not names and key != ("alerts",):
+            validator.problems.append(((*key, "to"), "expected a channel's name, or a list"))
+        for name in names:
+            if name not in channels:
+                fix = validator.suggest(name, channels) if channels else "add it under [channels]"
+                validator.problems.append(((*key, "to"), f"unknown channel; {fix}"))
+    for key in (*senders, *(("channels", name) for name in channels)):
+        if not (key[-1].strip() and key[-1].isprintable() and len(key[-1]) <= 100):
+            validator.problems.append((key, "a name is 1 to 100 printable characters; rename it"))
+    if WEBHOOK in channels:
+        validator.problems.append((("channels", WEBHOOK), "this name is taken; rename it"))
+
+
+def require_name(kind: str, name: str, known: Collection[str]) -> str:
+    """The configuration's own spelling of a watch, digest or channel that a command names."""
+    spellings = {each.lower(): each for each in known}
+    if name in known or name.lower() in spellings:
+        return name if name in known else spellings[name.lower()]
+    close = get_close_matches(name[:100], known, n=1)
+    fix = f'did you mean "{close[0]}"?' if close else f"it has {', '.join(known) or 'none'}"
+    raise ConfigError(f"the configuration has no {kind} named {name[:100]!r}; {fix}")
+
+
+def require_channels(config: Config, names: Collection[str]) -> None:
+    """Refuse to go on if one of these lacks its credential."""
+    for name in names:
+        if isinstance(channel := config.channels[name], UnusableChannel):
+            raise ConfigError(f"{config.path}: {dotted(('channels', name))}: {channel.problem}")

@@ -1,0 +1,125 @@
+"""Chooses a digest's events, and writes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import islice
+
+from devtrends.analysis.search.rules import Rules
+from devtrends.config.settings import Config
+from devtrends.notices import writing
+from devtrends.notices.layout import Paragraph
+from devtrends.notices.schedule import past_slots
+from devtrends.store import told
+from devtrends.store.alarms import list_alarms
+from devtrends.store.digests import Edition
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter, read_transaction
+from devtrends.store.queries.matching import muted_by
+from devtrends.store.queries.notices import changed_since, excerpts
+from devtrends.store.queries.trends import rising
+from devtrends.store.queries.values import RankedEvent
+
+DEFAULT_PERIOD, DEFAULT_LIMIT = timedelta(hours=24), 15
+_RISING_TERMS = 5
+_SHORTEST_WINDOW, _LONGEST_WINDOW = timedelta(hours=48), timedelta(days=7)
+# What was posted just before a slot may be polled, or earn its points, only after it.
+_LATE = timedelta(hours=6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """What one digest is to cover."""
+
+    name: str | None = None  # a named digest leaves out what it has sent
+    since: datetime
+    follows_slot: bool = False  # its previous edition ended at `since`
+    query: str = ""
+    limit: int = DEFAULT_LIMIT
+    public: bool = False
+
+
+@dataclass(frozen=True)
+class Digest:
+    events: Sequence[RankedEvent]  # best first
+    paragraphs: Sequence[Paragraph]
+
+
+def usual_assignment(config: Config, name: str | None, now: datetime) -> Assignment:
+    """One period back from now: for a named digest, at least to its latest slot."""
+    if name is None:
+        return Assignment(since=now - DEFAULT_PERIOD)
+    digest = config.digests[name]
+    latest, before = islice(past_slots(digest, now), 2)
+    since = min(latest.at, now - (latest.day - before.day))
+    return Assignment(name=name, since=since, query=digest.query, limit=digest.limit)
+
+
+async def read_digest(
+    conn: Connection, config: Config, assignment: Assignment, now: datetime
+) -> Digest:
+    wanted = Filter(
+        since=assignment.since,
+        search=assignment.query or None,
+        public=assignment.public,
+        rules=Rules.of(config),
+    )
+    window = min(max(now - assignment.since, _SHORTEST_WINDOW), _LONGEST_WINDOW)
+    async with read_transaction(conn):
+        events = await _best_events(conn, assignment, wanted, now)
+        paragraphs = await _write(conn, config, assignment.name, events, wanted, now)
+        terms = await rising(
+            conn, now, window=window, limit=_RISING_TERMS, public=wanted.public, mutes=wanted.rules
+        )
+        alarms = [] if wanted.public else await list_alarms(conn)
+    paragraphs += writing.rising_paragraphs(terms) + writing.alarm_paragraphs(alarms)
+    return Digest(events, paragraphs)
+
+
+async def reread_edition(
+    conn: Connection, config: Config, edition: Edition, *, public: bool
+) -> Digest:
+    """Its events as they are today, so that nothing pruned, muted or private comes back."""
+    wanted = Filter(since=edition.since, public=public, rules=Rules.of(config))
+    async with read_transaction(conn):
+        muted = await muted_by(conn, edition.story_ids, wanted.rules, public=public)
+        ids = [story for story in edition.story_ids if story not in muted]
+        rows = await listing.rows_of(conn, ids, wanted, edition.made_at, by_event=True)
+        events = [row for row in rows if isinstance(row, RankedEvent)]
+        return Digest(
+            events, await _write(conn, config, edition.name, events, wanted, edition.made_at)
+        )
+
+
+async def _best_events(
+    conn: Connection, assignment: Assignment, wanted: Filter, now: datetime
+) -> list[RankedEvent]:
+    sent = await told.told_stories(conn, "digest", assignment.name) if assignment.name else []
+    limit = assignment.limit
+    if not assignment.follows_slot:
+        return await listing.best_events(conn, wanted, now, leave_out=sent, limit=limit)
+    wanted = replace(wanted, since=assignment.since - _LATE)
+    best = await listing.best_events(conn, wanted, now, leave_out=sent, limit=3 * limit + 20)
+    news = await changed_since(conn, story_ids(best), assignment.since)
+    return [event for event in best if news.intersection(story_ids([event]))][:limit]
+
+
+def story_ids(events: Sequence[RankedEvent]) -> list[int]:
+    return [story.story for event in events for story in (event, *event.coverage)]
+
+
+async def _write(
+    conn: Connection,
+    config: Config,
+    name: str | None,
+    events: Sequence[RankedEvent],
+    wanted: Filter,
+    until: datetime,
+) -> list[Paragraph]:
+    zone = config.digests[name].timezone if name else None
+    since = (wanted.since or until).astimezone(zone)
+    return [
+        writing.digest_heading(name, since, until.astimezone(zone)),
+        *writing.event_paragraphs(events, await excerpts(conn, events, public=wanted.public)),
+    ]

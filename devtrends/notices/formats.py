@@ -1,0 +1,135 @@
+"""A notice's paragraphs as plain text, Markdown and HTML."""
+
+import re
+from collections.abc import Callable, Sequence
+from html import escape
+from itertools import chain
+
+from devtrends.notices.layout import Line, Paragraph, Span, Style
+
+
+def as_text(paragraphs: Sequence[Paragraph], guard: Callable[[str], str] = str) -> str:
+    """`guard` is applied to all but the links."""
+    texts = ("\n".join(_text_line(line, guard) for line in lines) for lines in paragraphs)
+    return "\n\n".join(texts) + "\n"
+
+
+def _text_line(line: Line, guard: Callable[[str], str]) -> str:
+    if line.style == "section":
+        return f"{guard(line.text).upper()}\n"
+    gap = "\n" if line.style == "headline" else " "
+    text = "".join(guard(span.text) + (gap + span.url if span.url else "") for span in line.spans)
+    return f"- {text}" if line.style == "item" else text
+
+
+# Only what could act as markup where it stands, so that the draft stays pleasant to edit.
+_MARKUP = re.compile(r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|(?<=~)~|!$|#+$")
+_BLOCK_START = re.compile(r"^(?:[-+=#>|~]|\d+[.)](?=\s|$))")
+_MENTION = re.compile(r"(?:(?<!\w)@|<[!#])(?=\S)")
+_MARKDOWN: dict[Style, str] = {
+    "title": "# {}\n",
+    "subtitle": "*{}*\n",
+    "section": "## {}\n",
+    "headline": "### {}\n",
+    "text": "{}\n",
+    "byline": "{}\n",
+    "item": "- {}",
+}
+
+
+def as_markdown(paragraphs: Sequence[Paragraph]) -> str:
+    return "\n".join(
+        "\n".join(map(_markdown_line, paragraph)).rstrip() + "\n" for paragraph in paragraphs
+    )
+
+
+def _markdown_line(line: Line) -> str:
+    text = "".join(map(_markdown_span, line.spans)).strip()
+    text = _BLOCK_START.sub(lambda start: f"{start[0][:-1]}\\{start[0][-1]}", text)
+    return _MARKDOWN[line.style].format(text)
+
+
+def _markdown_span(span: Span) -> str:
+    # Not every Markdown takes a backslash before an angle bracket.
+    text = _MARKUP.sub(_escaped, span.text).replace("<", "&lt;")
+    if span.url is None:
+        return text
+    url = re.sub(r"&(?=#?\w+;)", "&amp;", span.url.replace("(", "%28").replace(")", "%29"))
+    return f"[{text}]({url})"
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return "&amp;" if found[0] == "&" else "".join(f"\\{mark}" for mark in found[0])
+
+
+def without_mentions(text: str) -> str:
+    """For services that find "@name" or "<!here>" in plain text. The joiner is invisible."""
+    return _MENTION.sub(lambda found: f"{found[0][0]}\u2060{found[0][1:]}", text)
+
+
+# Mail programs drop style sheets, so each element carries its own.
+_FAINT = "color:#6b655d;font-size:14px"
+_HTML: dict[Style, tuple[str, str]] = {
+    "title": ("h1", "margin:0;font-size:26px;line-height:1.2"),
+    "subtitle": ("p", f"margin:4px 0 0;{_FAINT}"),
+    "section": (
+        "h2",
+        "margin:32px 0 8px;padding-top:12px;border-top:1px solid #e4dfd7;color:#b93d0a;"
+        "font-size:13px;letter-spacing:.06em;text-transform:uppercase",
+    ),
+    "headline": ("h3", "margin:18px 0 0;font-size:18px;line-height:1.3"),
+    "text": ("p", "margin:6px 0 0"),
+    "byline": ("p", f"margin:6px 0 0;{_FAINT}"),
+    "item": ("li", "margin:6px 0 0;font-size:14px"),
+}
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+</head>
+<body style="margin:0;background:#faf8f5">
+<div style="max-width:620px;margin:0 auto;padding:24px 16px 40px;color:#1d1b19;\
+font:16px/1.5 system-ui,-apple-system,'Segoe UI',Roboto,Arial,sans-serif;overflow-wrap:anywhere">
+{body}
+</div>
+</body>
+</html>
+"""
+
+
+def as_html(paragraphs: Sequence[Paragraph]) -> str:
+    """A whole page, fit for mail."""
+    title = escape(paragraphs[0][0].text)
+    return _PAGE.format(title=title, body=html_fragment(paragraphs, styled=True))
+
+
+def html_fragment(paragraphs: Sequence[Paragraph], *, styled: bool = False) -> str:
+    """Unless `styled`, an element has its line's style as its class."""
+
+    def look(name: str, css: str) -> str:
+        return f'style="{css}"' if styled else f'class="{name}"'
+
+    def element(line: Line) -> str:
+        tag, css = _HTML[line.style]
+        is_headline = line.style == "headline"
+        link = look("link", "color:inherit" + (";text-decoration:none" if is_headline else ""))
+        inner = "".join(
+            f'<a href="{escape(span.url)}" {link}>{escape(span.text)}</a>'
+            if span.url
+            else escape(span.text)
+            for span in line.spans
+        )
+        return f'<{tag} dir="auto" {look(line.style, css)}>{inner}</{tag}>'
+
+    elements = "\n".join(map(element, chain.from_iterable(paragraphs)))
+    opening = f"<ul {look('items', 'margin:0;padding-left:20px')}>"
+    return re.sub(r"<li .*(?:\n<li .*)*", lambda items: f"{opening}\n{items[0]}\n</ul>", elements)
+
+
+FORMATS: dict[str, Callable[[Sequence[Paragraph]], str]] = {
+    "text": as_text,
+    "markdown": as_markdown,
+    "html": as_html,
+}

@@ -1,0 +1,138 @@
+"""Notices that a channel has not accepted yet."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from devtrends.model import Json
+from devtrends.store.postgres.database import Connection
+
+# After this many, a notice no longer holds up those behind it.
+MAX_REJECTIONS = 5
+
+_COLUMNS = "id, channel, alert AS body, paragraphs, sent, attempts, due_at, not_before"
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    id: int
+    channel: str
+    body: Mapping[str, Json]
+    paragraphs: Json
+    sent: int  # paragraphs that have arrived
+    attempts: int
+    due_at: datetime
+    not_before: datetime | None
+
+
+@dataclass(frozen=True)
+class Backlog:
+    waiting: int = 0
+    waiting_since: datetime | None = None
+    attempts: int = 0
+    next_attempt_at: datetime | None = None
+    error: str | None = None
+
+
+async def add(
+    conn: Connection,
+    channels: Iterable[str],
+    body: Mapping[str, Json],
+    paragraphs: Sequence[object] | None,
+    now: datetime,
+    *,
+    not_before: datetime | None = None,
+) -> list[Waiting]:
+    """Call it in the transaction that records the notice's cause."""
+    rows = await conn.fetch(
+        f"""INSERT INTO outbox (channel, alert, paragraphs, due_at, created_at, not_before)
+            SELECT unnest($1::text[]), $2, $3, $4, $4, $5 RETURNING {_COLUMNS}""",
+        list(dict.fromkeys(channels)),
+        body,
+        paragraphs,
+        now,
+        not_before,
+    )
+    return [Waiting(**row) for row in rows]
+
+
+async def waiting_channels(conn: Connection) -> list[str]:
+    return [row["channel"] for row in await conn.fetch("SELECT DISTINCT channel FROM outbox")]
+
+
+async def first_waiting(conn: Connection, channel: str, now: datetime) -> Waiting | None:
+    """In order, so that a recovery never overtakes its alarm. It may not be due yet."""
+    row = await conn.fetchrow(
+        f"""SELECT {_COLUMNS} FROM outbox WHERE channel = $1
+            ORDER BY rejections >= {MAX_REJECTIONS} AND due_at > $2, id LIMIT 1""",
+        channel,
+        now,
+    )
+    return Waiting(**row) if row else None
+
+
+async def paused_until(conn: Connection, channel: str, now: datetime) -> datetime | None:
+    """The end of the wait that the receiver has asked for, if it is still to come."""
+    until: datetime | None = await conn.fetchval(
+        """SELECT max(not_before) FROM outbox
+           WHERE channel = $1 AND error IS NOT NULL AND not_before > $2""",
+        channel,
+        now,
+    )
+    return until
+
+
+async def note_progress(conn: Connection, notice_id: int, sent: int) -> None:
+    await conn.execute("UPDATE outbox SET sent = $2 WHERE id = $1", notice_id, sent)
+
+
+async def postpone(
+    conn: Connection,
+    notice_id: int,
+    error: str,
+    due_at: datetime,
+    *,
+    not_before: datetime | None,
+    is_rejection: bool,
+) -> None:
+    await conn.execute(
+        """UPDATE outbox SET attempts = attempts + 1, error = $2, due_at = $3, not_before = $4,
+                             rejections = rejections + $5
+           WHERE id = $1""",
+        notice_id,
+        error,
+        due_at,
+        not_before,
+        int(is_rejection),
+    )
+
+
+async def remove(conn: Connection, notice_id: int) -> None:
+    await conn.execute("DELETE FROM outbox WHERE id = $1", notice_id)
+
+
+async def has_failures(conn: Connection, channel: str) -> bool:
+    query = "SELECT EXISTS (SELECT FROM outbox WHERE channel = $1 AND attempts > 0)"
+    return bool(await conn.fetchval(query, channel))
+
+
+async def backlogs(conn: Connection) -> dict[str, Backlog]:
+    rows = await conn.fetch(
+        """SELECT channel, count(*), min(created_at), max(attempts),
+                  (array_agg(greatest(due_at, not_before) ORDER BY id))[1],
+                  (array_agg(error ORDER BY error IS NULL, id))[1]
+           FROM outbox GROUP BY channel ORDER BY channel"""
+    )
+    return {channel: Backlog(*rest) for channel, *rest in rows}
+
+
+async def prune(conn: Connection, before: datetime, configured: Collection[str]) -> int:
+    """Delete old notices whose channel rejects them, or has left the configuration."""
+    rows = await conn.fetch(
+        f"""DELETE FROM outbox
+            WHERE created_at < $1 AND (channel <> ALL($2::text[]) OR rejections >= {MAX_REJECTIONS})
+            RETURNING id""",
+        before,
+        list(configured),
+    )
+    return len(rows)

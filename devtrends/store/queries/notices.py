@@ -1,0 +1,104 @@
+"""What watches and digests ask about stories."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from devtrends.config.settings import WatchSettings
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Arguments, Filter, all_of, time_conditions
+from devtrends.store.queries.selection import select
+from devtrends.store.queries.story_entries import MENTION_DATE
+from devtrends.store.queries.values import RankedStory, Story
+from devtrends.text.excerpts import READ_LENGTH, excerpt
+
+_MENTIONS = "FROM entries e JOIN mentions m ON m.entry_id = e.id WHERE e.story_id = s.id"
+_POINTS = f"(SELECT coalesce(max(m.score), 0) {_MENTIONS})"
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    sources: int  # independent ones
+    points: int  # of its best discussion
+    is_grouped: bool  # false while its event is still to be found
+
+
+async def recent_stories(
+    conn: Connection, story_ids: Collection[int], since: datetime
+) -> dict[int, Reach]:
+    """Those of these stories that a poll, rather than a backfill, has seen mentioned since then."""
+    rows = await conn.fetch(
+        f"""SELECT s.id, s.sites, {_POINTS},
+                   NOT EXISTS (SELECT FROM ungrouped_stories WHERE story_id = s.id)
+            FROM stories s
+            WHERE s.id = ANY($1::bigint[]) AND s.mentioned_at >= $2
+              AND (SELECT true {_MENTIONS} AND {MENTION_DATE} >= $2 LIMIT 1)""",
+        list(story_ids),
+        since,
+    )
+    return {story_id: Reach(*rest) for story_id, *rest in rows}
+
+
+async def qualifying_stories(
+    conn: Connection, watch: WatchSettings, wanted: Filter, limit: int | None
+) -> list[int]:
+    """Those that meet the watch and were last mentioned in the filter's span, the latest first."""
+    wanted = replace(wanted, search=watch.query or None, min_sources=watch.min_sources)
+    bind = Arguments([limit])
+    conditions = (await select(conn, wanted)).conditions(bind)
+    conditions += time_conditions(wanted, "s.mentioned_at", bind)
+    if watch.min_points:
+        conditions.append(f"{_POINTS} >= {bind(watch.min_points)}")
+    rows = await conn.fetch(
+        f"SELECT id FROM stories s WHERE {all_of(conditions)} ORDER BY mentioned_at DESC LIMIT $1",
+        *bind,
+    )
+    return [row["id"] for row in rows]
+
+
+async def changed_since(conn: Connection, story_ids: Collection[int], since: datetime) -> set[int]:
+    """Those of these stories that have gained a mention or points."""
+    rows = await conn.fetch(
+        f"""SELECT id FROM unnest($1::bigint[]) AS s (id)
+            WHERE EXISTS (SELECT {_MENTIONS} AND m.updated_at > $2)""",
+        list(story_ids),
+        since,
+    )
+    return {row["id"] for row in rows}
+
+
+async def excerpts(
+    conn: Connection, stories: Sequence[Story], *, public: bool = False
+) -> dict[int, str]:
+    """From the article itself, and never from what somebody wrote in sharing it."""
+    titles = {story.story: story.title for story in stories}
+    rows = await conn.fetch(
+        f"""SELECT s.id, e.text FROM unnest($1::bigint[]) AS s (id), LATERAL (
+                SELECT e.is_duplicate, e.id, coalesce(substr(e.page_text, 1, {READ_LENGTH}), (
+                    SELECT substr(m.text, 1, {READ_LENGTH})
+                    FROM mentions m JOIN sources o ON o.id = m.source_id
+                    WHERE m.entry_id = e.id AND (m.is_whole OR NOT m.is_share)
+                      AND NOT (o.is_private AND $2)
+                    ORDER BY octet_length(m.text) DESC LIMIT 1
+                ), '') AS text
+                FROM entries e
+                WHERE e.story_id = s.id AND (NOT $2 OR EXISTS (
+                    SELECT FROM mentions m JOIN sources o ON o.id = m.source_id
+                    WHERE m.entry_id = e.id AND NOT o.is_private))
+                ORDER BY e.is_duplicate, e.id LIMIT 3
+            ) e ORDER BY e.is_duplicate, e.id""",
+        list(titles),
+        public,
+    )
+    found: dict[int, str] = {}
+    for story_id, text in rows:
+        found[story_id] = found.get(story_id) or excerpt(text, titles[story_id])
+    return found
+
+
+def one_an_event(stories: Sequence[RankedStory]) -> list[RankedStory]:
+    """The first of each."""
+    leads: dict[int, RankedStory] = {}
+    for story in stories:
+        leads.setdefault(story.story if story.event is None else -story.event, story)
+    return list(leads.values())

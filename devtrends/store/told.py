@@ -1,0 +1,178 @@
+"""What each watch and digest has told, and the entries that they have yet to look at.
+
+It is remembered by entry, since story and event ids change with merges; and by the entry's
+address too, since a pruned entry returns under a new id when another source carries it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from devtrends.store.postgres.database import Connection
+
+SenderKind = Literal["watch", "digest"]
+
+
+@dataclass(frozen=True, slots=True)
+class Sender:
+    """A watch or a digest."""
+
+    id: int
+    settings_hash: int | None  # None once it has left the configuration
+    since: datetime
+
+
+async def load_senders(conn: Connection, kind: SenderKind) -> dict[str, Sender]:
+    rows = await conn.fetch(
+        "SELECT name, id, settings_hash, since FROM senders WHERE kind = $1", kind
+    )
+    return {name: Sender(*rest) for name, *rest in rows}
+
+
+async def start_sender(
+    conn: Connection, kind: SenderKind, name: str, settings_hash: int, now: datetime, by_event: bool
+) -> Sender:
+    """One that is known keeps what it has told."""
+    sender_id = await conn.fetchval(
+        """INSERT INTO senders (kind, name, settings_hash, since, by_event)
+           VALUES ($1, $2, $3, $4, $5)
+           ON CONFLICT (kind, name) DO UPDATE SET settings_hash = $3, since = $4, by_event = $5
+           RETURNING id""",
+        kind,
+        name,
+        settings_hash,
+        now,
+        by_event,
+    )
+    return Sender(sender_id, settings_hash, now)
+
+
+async def retire_senders(
+    conn: Connection, kind: SenderKind, configured: Collection[str], now: datetime
+) -> None:
+    await conn.execute(
+        """UPDATE senders SET settings_hash = NULL, since = $3
+           WHERE kind = $1 AND name <> ALL($2::text[]) AND settings_hash IS NOT NULL""",
+        kind,
+        list(configured),
+        now,
+    )
+
+
+async def load_terms(conn: Connection, sender_id: int) -> dict[str, datetime]:
+    """When a watch on rising terms last saw each term rise."""
+    terms = await conn.fetchval("SELECT terms FROM senders WHERE id = $1", sender_id)
+    return {term: datetime.fromisoformat(seen_at) for term, seen_at in terms.items()}
+
+
+async def save_terms(conn: Connection, sender_id: int, terms: Mapping[str, datetime]) -> None:
+    await conn.execute("UPDATE senders SET terms = $2 WHERE id = $1", sender_id, terms)
+
+
+async def queue_for_watches(conn: Connection, entry_ids: Collection[int]) -> None:
+    """Call it in the transaction that changes their stories or points. A story's id will do."""
+    await conn.execute(
+        """INSERT INTO unwatched_entries SELECT unnest($1::bigint[])
+           WHERE EXISTS (SELECT FROM senders WHERE settings_hash IS NOT NULL)
+           ON CONFLICT DO NOTHING""",
+        list(entry_ids),
+    )
+
+
+async def has_unwatched(conn: Connection) -> bool:
+    return bool(await conn.fetchval("SELECT EXISTS (SELECT FROM unwatched_entries)"))
+
+
+async def take_unwatched(conn: Connection, limit: int) -> list[int] | None:
+    """The stories of queued entries, but for those that dedup has yet to see. None at the end."""
+    rows = await conn.fetch(
+        """DELETE FROM unwatched_entries u
+           WHERE entry_id = ANY(ARRAY(
+               SELECT entry_id FROM unwatched_entries q
+               WHERE NOT EXISTS (SELECT FROM stale_entries s WHERE s.entry_id = q.entry_id)
+               ORDER BY 1 DESC LIMIT $1))
+           RETURNING (SELECT story_id FROM entries WHERE id = u.entry_id)""",
+        limit,
+    )
+    return list({story_id for (story_id,) in rows if story_id is not None}) if rows else None
+
+
+async def record(
+    conn: Connection, sender_stories: Iterable[tuple[int, int]], now: datetime
+) -> None:
+    """Remember each (sender, story) by every entry of the story."""
+    if pairs := list(sender_stories):
+        await conn.execute(
+            """INSERT INTO told AS t (entry_id, sender_id, url_hash, told_at)
+               SELECT e.id, p.sender_id, e.url_hash, $3
+               FROM unnest($1::integer[], $2::bigint[]) AS p (sender_id, story_id)
+               JOIN entries e ON e.story_id = p.story_id
+               ON CONFLICT (entry_id, sender_id) DO UPDATE SET url_hash = excluded.url_hash
+               WHERE t.url_hash <> excluded.url_hash""",
+            *zip(*set(pairs), strict=True),
+            now,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Told:
+    pairs: set[tuple[int, int]]  # (sender, story)
+    events: dict[int, int]  # of the stories that have one
+
+
+async def look_up(conn: Connection, story_ids: Collection[int]) -> Told:
+    """Who has told these stories, and the others of their events.
+
+    A story was told if any of its entries was; for a sender that goes by event, if any story of
+    its event was.
+    """
+    rows = await conn.fetch(
+        """WITH wanted AS MATERIALIZED (
+               SELECT unnest($1::bigint[]) AS story_id
+               UNION SELECT story_id FROM story_events WHERE event_id = ANY(ARRAY(
+                   SELECT DISTINCT event_id FROM story_events WHERE story_id = ANY($1))))
+           SELECT story_id, (SELECT event_id FROM story_events v WHERE v.story_id = w.story_id),
+                  ARRAY(SELECT DISTINCT t.sender_id FROM entries e, LATERAL (
+                            SELECT sender_id FROM told WHERE entry_id = e.id
+                            UNION ALL SELECT sender_id FROM told WHERE url_hash = e.url_hash) t
+                        WHERE e.story_id = w.story_id)
+           FROM wanted w""",
+        list(story_ids),
+    )
+    by_event = {row["id"] for row in await conn.fetch("SELECT id FROM senders WHERE by_event")}
+    events = {story_id: event_id for story_id, event_id, _ in rows if event_id is not None}
+    of_event: defaultdict[int | None, set[int]] = defaultdict(set)
+    for _, event_id, senders in rows:
+        if event_id is not None:
+            of_event[event_id] |= by_event.intersection(senders)
+    pairs = {
+        (sender, story_id)
+        for story_id, event_id, senders in rows
+        for sender in (*senders, *of_event[event_id])
+    }
+    return Told(pairs, events)
+
+
+async def told_stories(conn: Connection, kind: SenderKind, name: str) -> list[int]:
+    rows = await conn.fetch(
+        """SELECT DISTINCT coalesce((SELECT story_id FROM entries WHERE id = t.entry_id),
+                                    (SELECT story_id FROM entries WHERE url_hash = t.url_hash))
+           FROM told t WHERE sender_id = (SELECT id FROM senders WHERE kind = $1 AND name = $2)""",
+        kind,
+        name,
+    )
+    return [story_id for (story_id,) in rows if story_id is not None]
+
+
+async def prune(conn: Connection, retired_before: datetime, told_before: datetime) -> None:
+    """Forget senders that left long ago, and entries that were both told and deleted long ago."""
+    await conn.execute(
+        "DELETE FROM senders WHERE settings_hash IS NULL AND since < $1", retired_before
+    )
+    await conn.execute(
+        """DELETE FROM told t
+           WHERE told_at < $1 AND NOT EXISTS (SELECT FROM entries WHERE id = t.entry_id)""",
+        told_before,
+    )
