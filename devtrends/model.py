@@ -70,6 +70,7 @@ class Mention:
     discussion_url: str | None = None
     canonical_url: str | None = None
     metadata: Mapping[str, Json] = field(default_factory=dict)
+    links: tuple[str, ...] = ()  # that its text makes to articles; found when the text is cleaned
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

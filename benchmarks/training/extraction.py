@@ -22,8 +22,7 @@ from devtrends.text.article.outline import PLAIN, Outline
 from devtrends.text.article.page import PART, read_page
 from devtrends.text.article.trimming import trim
 from devtrends.text.html import markup
-from devtrends.text.html.blocks import BlockReader
-from devtrends.text.urls import site
+from devtrends.text.html.reader import BlockReader
 from tests.articles import CORPUS, Page, read_pages
 
 WEIGHTS = Path(article.__file__).with_name("weights.json")
@@ -40,13 +39,12 @@ def examples(page: Page, number: int) -> Iterator[Example]:
     html, scripts = trim(page.body)
     tree = markup.parse(html)
     metadata = Metadata(tree, scripts, page.url)
-    is_thread = threads.is_thread(page.url, metadata.schema.types)
-    reader = read_page(tree, site(page.url))
-    if not reader or not reader.blocks:
+    reader = read_page(tree, metadata.site)
+    if not reader.blocks:
         return
     counts = count_wanted(reader, page.text)
     weight = GROUP_WEIGHTS[page.group]
-    outline = Outline(reader, metadata.titles, is_thread=is_thread)
+    outline = article.outline_of(reader, metadata)
     if threads.posts(outline):
         return
     yield from label(outline, metadata.description, counts, weight)
@@ -55,7 +53,7 @@ def examples(page: Page, number: int) -> Iterator[Example]:
     else:
         for box in reader.boxes:
             box.names &= PART["article"] | PART["main"]  # as where every class name is generated
-    outline = Outline(reader, metadata.titles, is_thread=is_thread)
+    outline = article.outline_of(reader, metadata)
     yield from label(outline, metadata.description, counts, weight * VARIANT_WEIGHT)
 
 

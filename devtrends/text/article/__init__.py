@@ -12,7 +12,9 @@ from datetime import datetime
 from devtrends.model import DevtrendsError
 from devtrends.text import charset
 from devtrends.text.article import plain, threads
+from devtrends.text.article.byline import Byline
 from devtrends.text.article.embedded import embedded_text
+from devtrends.text.article.headline import find_headline, title
 from devtrends.text.article.metadata import Metadata
 from devtrends.text.article.outline import Outline
 from devtrends.text.article.page import read_page
@@ -20,12 +22,15 @@ from devtrends.text.article.selection import select
 from devtrends.text.article.trimming import trim
 from devtrends.text.dates import parse_date
 from devtrends.text.html import markup, walls
-from devtrends.text.html.blocks import render
-from devtrends.text.urls import site
+from devtrends.text.html.blocks import Block, render
+from devtrends.text.html.fragments import descriptions
+from devtrends.text.html.links import cited_urls
+from devtrends.text.html.reader import BlockReader
 
 __all__ = ["Article", "NoArticle", "extract"]
 
 _SNIFFED = 8_000  # bytes
+_NEXT_TO_NOTHING = 25  # characters
 _SLIGHT = 200  # characters
 _SUBSTANTIAL = 1_500  # characters: so much visible text is the article, whatever else is there
 
@@ -38,6 +43,7 @@ class Article:
     published_at: datetime | None = None  # as claimed, in UTC
     language: str | None = None
     canonical_url: str | None = None  # as claimed, made absolute
+    links: tuple[str, ...] = ()  # that the text makes to other articles
 
 
 class NoArticle(DevtrendsError):
@@ -83,27 +89,42 @@ def _from_html(html: bytes, url: str) -> Article:
     trimmed, scripts = trim(html)
     tree = markup.parse(trimmed)
     metadata = Metadata(tree, scripts, url)
-    outline, text, headline = None, "", ""
-    if (page := read_page(tree, site(metadata.address))) and page.blocks:
-        is_thread = threads.is_thread(metadata.address, metadata.schema.types)
-        outline = Outline(page, metadata.titles, is_thread=is_thread)
-        text = render(select(outline, metadata.description))
-        headline = page.blocks[outline.headline].text if outline.headline >= 0 else ""
+    page = read_page(tree, metadata.site)
+    outline = outline_of(page, metadata) if page.blocks else None
+    blocks = select(outline, metadata) if outline else []
+    text = render(_or_comic(blocks, page))
+    index = outline.headline if outline else -1
+    headline = page.blocks[index].text if index >= 0 else ""
     wall = _wall(html, text, metadata, outline, headline)
     if wall or len(text) < _SUBSTANTIAL:
         embedded = embedded_text(tree, scripts, metadata.schema)
         if _is_fuller(embedded, text, wall, is_declared="articleBody" in metadata.schema.article):
-            text, wall = embedded, None
+            text, wall, blocks = embedded, None, []
     if wall:
         raise NoArticle(wall)
+    byline = Byline(metadata, outline, blocks)
     return Article(
         markup.clean(text),
-        title=metadata.title(headline),
-        author=metadata.author(outline),
-        published_at=metadata.published_at(outline),
+        title=title(page.blocks, index, metadata),
+        author=byline.author(),
+        published_at=byline.published_at(),
         language=metadata.language(),
         canonical_url=metadata.canonical_url,
+        links=cited_urls(blocks, metadata.address),
     )
+
+
+def outline_of(page: BlockReader, metadata: Metadata) -> Outline:
+    is_thread = threads.is_thread(metadata.address, metadata.schema.types)
+    return Outline(page, find_headline(page.blocks, metadata), is_thread=is_thread)
+
+
+def _or_comic(blocks: list[Block], page: BlockReader) -> list[Block]:
+    """For a page with next to no text: the descriptions of its pictures, if they are sentences."""
+    if sum(len(block.text) - block.linked for block in blocks[:50]) > _NEXT_TO_NOTHING:
+        return blocks
+    described = [block for block in descriptions(page.pictures) if block.text.count(" ") > 3]
+    return described or blocks
 
 
 def _is_fuller(embedded: str, shown: str, wall: str | None, *, is_declared: bool) -> bool:

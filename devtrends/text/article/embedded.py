@@ -23,6 +23,8 @@ _OTHER_PAGES = re.compile(
 )
 _ASSIGNMENT = re.compile(rb"""\s*(?:window\.|var )?_\w+\s*=\s*(JSON\.parse\()?(?=[{"])""")
 _IS_HTML = re.compile(r"</(?:p|div|li|h\d|pre)>|<br\b|<p>")
+_JSON_START = re.compile(r"\{|(?<!CDATA)\[\s*+\{")
+_LENIENT = json.JSONDecoder(strict=False)
 _SHORTEST_BODY = 200
 _MAX_VALUES = 200_000
 _MAX_BODIES = 50
@@ -31,7 +33,7 @@ _MAX_BODIES = 50
 class Schema:
     """The page's JSON-LD: `article` is the object that describes it best, or empty."""
 
-    def __init__(self, scripts: list[Script]) -> None:
+    def __init__(self, scripts: list[Script], titles: str) -> None:
         self.objects: list[dict[str, Json]] = []
         for script in scripts:
             if b"ld+json" in script.attributes:
@@ -39,7 +41,11 @@ class Schema:
         self.types = {name for item in self.objects for name in _types(item)}
         articles = [o for o in self.objects if any(map(_ARTICLE_TYPE.search, _types(o)))]
         pages = [item for item in self.objects if "WebPage" in _types(item)]
+        if len(articles) > 1:  # the others are articles that it recommends
+            articles.sort(key=lambda item: str(item.get("headline"))[:40] not in titles)
         self.article: dict[str, Json] = next(iter(articles + pages), {})
+        self.date_published = next(filter(None, (o.get("datePublished") for o in pages)), None)
+        self.site_name = next((o.get("name") for o in self.objects if "WebSite" in _types(o)), None)
 
     def resolve(self, value: Json) -> Json:
         """The object that a bare reference points to."""
@@ -124,9 +130,9 @@ def _load(text: str) -> Json:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         pass
-    start, end = re.search(r"\{|\[\s*\{", text), max(text.rfind("}"), text.rfind("}]") + 1)
+    start = _JSON_START.search(text)
     try:
-        return json.loads(text[start.start() : end + 1], strict=False) if start else None
+        return _LENIENT.raw_decode(text, start.start())[0] if start else None
     except (ValueError, RecursionError):
         return None
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from devtrends.text.article import vocabulary
 from devtrends.text.article.outline import CLOSING, PLAIN, Outline, Passage, Region
-from devtrends.text.article.page import PART
+from devtrends.text.article.page import PART, WEIGHED_PARTS
 
 Features = tuple[float, ...]
 # What a region has from those around it: for each kind of part, the share of prose in the nearest
@@ -18,7 +18,7 @@ Features = tuple[float, ...]
 # also holds the headline, and the opening that the page's description quotes.
 _Inheritance = tuple[Features, Features, float, float]
 
-_UNNAMED = (2.0,) * len(PART)  # more than any share
+_UNNAMED = (2.0,) * WEIGHED_PARTS  # more than any share
 _TAGS = {
     tag: rank
     for rank, tags in enumerate(("p", "li", "tr", "td th dd dt", "pre", "h1", "h2", "h3 h4 h5 h6"))
@@ -101,6 +101,7 @@ class _Regions:
 
     def __init__(self, outline: Outline, description: str, shares: list[float]) -> None:
         self._outline = outline
+        self._spine = set(outline.spine)
         self._described: dict[Region, Features] = {}
         self._inherited: dict[Region | None, _Inheritance] = {None: (_UNNAMED, (), -1, -1)}
         self._path_share: dict[int, float] = defaultdict(float)
@@ -145,13 +146,13 @@ class _Regions:
             region = region.parent
         names, branch, with_headline, with_opening = self._inherited[region]
         for region in reversed(lineage):
-            if parts := region.parts:
+            if parts := region.parts & (1 << WEIGHED_PARTS) - 1:
                 shares, share = list(names), outline.raw_share(region)
                 while parts:
                     shares[index := parts.bit_length() - 1] = share
                     parts ^= 1 << index
                 names = tuple(shares)
-            if region.parent is None or region.parent in outline.spine:
+            if region.parent is None or region.parent in self._spine:
                 branch = self._branch(region)
             if region.start <= outline.headline < region.end:
                 with_headline = region.share

@@ -11,7 +11,8 @@ from operator import attrgetter, mul
 
 from devtrends.text.article import vocabulary
 from devtrends.text.article.page import PART
-from devtrends.text.html.blocks import Block, BlockReader, Box
+from devtrends.text.html.blocks import Box
+from devtrends.text.html.reader import BlockReader
 
 _BOILERPLATE = sum(PART[name] for name in vocabulary.BOILERPLATE)
 _BODY = PART["body"]
@@ -38,6 +39,15 @@ class Region:
     share: float = 0.0  # of the page's trusted prose
     heaviest: "Region | None" = None  # the child with the most prose
 
+    def named(self, parts: int) -> "Region":
+        """The nearest region so named, from this one outward, within a few steps."""
+        region = self
+        for _ in range(8):
+            if region.parts & parts or not region.parent:
+                break
+            region = region.parent
+        return region
+
 
 @dataclass(slots=True, eq=False)
 class Passage:
@@ -51,7 +61,7 @@ class Passage:
 class Outline:
     """`size`, `linked`, `prose` and `trusted` are running totals over the blocks."""
 
-    def __init__(self, page: BlockReader, titles: list[str], *, is_thread: bool = False) -> None:
+    def __init__(self, page: BlockReader, headline: int, *, is_thread: bool = False) -> None:
         self.blocks = page.blocks
         self.is_thread = is_thread
         self.has_code = False
@@ -66,9 +76,9 @@ class Outline:
         self.size = [0, *accumulate(sizes)]
         self.linked = [0, *accumulate(map(mul, links, sizes))]
         self.prose = [0, *accumulate(prose)]
-        self.headline = _find_headline(self.blocks, [title.lower() for title in titles])
+        self.headline = headline  # its index, or a negative number
         self.regions: list[Region] = []  # parents before their children
-        homes = self._find_regions(page.boxes)
+        self.homes = homes = self._find_regions(page.boxes)
         self.trusted = [0, *accumulate(map(mul, prose, map(attrgetter("trust"), homes)))]
         self.spine = self._find_spine()
         self.core = [region for region in self.spine if region.share > _CORE_SHARE][-1]
@@ -163,18 +173,3 @@ class Outline:
 def _size(text: str) -> int:
     """Length, in which a Chinese or Japanese character counts double."""
     return (len(text) + len(text.encode())) // 2
-
-
-def _find_headline(blocks: list[Block], titles: list[str]) -> int:
-    """The index of the block that heads the article, or a negative number."""
-    best, best_rank = -100, 0
-    for index, block in enumerate(blocks):
-        if block.kind == "heading":
-            if best_rank == 7:
-                break
-            text = block.text.lower()
-            is_title = any(len(text) * 3 > len(title) and text in title for title in titles)
-            rank = 4 * is_title + 2 * (block.tag == "h1")
-            if rank and (rank := rank + (not block.linked)) > best_rank:
-                best, best_rank = index, rank
-    return best

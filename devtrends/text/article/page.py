@@ -6,28 +6,36 @@ from functools import lru_cache
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from devtrends.text.article import vocabulary
-from devtrends.text.html.blocks import LISTING, SKIP, Attributes, BlockReader, Box, Judge
+from devtrends.text.html.blocks import Box
+from devtrends.text.html.fragments import ADDED_BOXES, GALLERIES, is_hidden, is_hidden_by_class
 from devtrends.text.html.listings import LISTING_CLASSES, is_styled_as_code
+from devtrends.text.html.notation import FORMULA_CLASSES, Attributes
+from devtrends.text.html.reader import FORMULA, LISTING, SKIP, BlockReader, Judge
 
 # A set of the kinds of part in vocabulary.PARTS is a number with a bit for each.
-PART = {name: 1 << index for index, name in enumerate([*vocabulary.PARTS, "post"])}
+_WEIGHED = [*vocabulary.PARTS, "post"]  # by the model; rules decide on the others
+PART = {name: 1 << bit for bit, name in enumerate([*_WEIGHED, *vocabulary.RULED_PARTS, "unshown"])}
+WEIGHED_PARTS = len(_WEIGHED)
+_WORDS_OF_PART = vocabulary.PARTS | vocabulary.RULED_PARTS
 _PARTS_OF_WORD = {
-    word: sum(PART[name] for name, words in vocabulary.PARTS.items() if word in words)
-    for word in frozenset().union(*vocabulary.PARTS.values())
+    word: sum(PART[name] for name, words in _WORDS_OF_PART.items() if word in words)
+    for word in frozenset().union(*_WORDS_OF_PART.values())
 }
 _PARTS_OF_NAME = (
     {name: PART[part] for name, part in vocabulary.WHOLE_NAMES.items()}
     | dict.fromkeys(vocabulary.POSTS, PART["post"])
-    | dict.fromkeys(vocabulary.SKIPPED_BOXES, SKIP)
+    | dict.fromkeys(vocabulary.SKIPPED_BOXES | ADDED_BOXES, SKIP)
+    | dict.fromkeys(GALLERIES, PART["caption"] | PART["gallery"])
+    | dict.fromkeys(FORMULA_CLASSES, FORMULA)
     | dict.fromkeys(LISTING_CLASSES, LISTING)
 )
-_PARTS_OF_TAG = _PARTS_OF_WORD | dict.fromkeys(vocabulary.SKIPPED_TAGS, SKIP)
+_PARTS_OF_TAG = _PARTS_OF_WORD | dict.fromkeys(vocabulary.SKIPPED_TAGS, PART["footer"])
 _LAST_WORDS = frozenset(word.rpartition("-")[2] for word in _PARTS_OF_WORD)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 # A class that begins so ("tag-comments", "has-sidebar") does not say what the element is.
 _DESCRIPTIVE = frozenset({"tag", "category", "format", "status", "type", "has", "no", "with", "is"})
 _DESCRIPTIVE |= {"bg", "color", "border", "tw", "css"}
-_HIDING_STYLE = re.compile(r"display:\s*none|visibility:\s*hidden")
+_ESCAPED_TAG = re.compile(r"<[a-z]+[\s>]")
 _TELLING_ATTRIBUTES = frozenset(
     {"id", "role", "style", "hidden", "itemprop", "data-testid", "data-role", "component"}
 )
@@ -38,16 +46,19 @@ _MENU = PART["chrome"] | PART["share"] | PART["footer"]
 _ALWAYS_BESIDE = PART["chrome"] | PART["footer"] | PART["overlay"]
 _BESIDE = _ALWAYS_BESIDE | PART["aside"] | PART["teaser"] | PART["promo"] | PART["share"]
 _CONTENT = PART["body"] | PART["post"] | PART["reply"]
+_NOTE = PART["callout"] | PART["footnotes"]
+_NOTE_SHAPE = PART["aside"] | PART["teaser"] | PART["header"] | PART["footer"]  # as in "note-card"
+_NOT_A_NOTE = PART["promo"] | PART["overlay"] | PART["chrome"] | PART["share"] | PART["comments"]
 _SLIGHT = 0.25  # of the text
+_MAX_MISSES = 20  # large boxes that are measured, each of which may be most of the page
 
 
-def read_page(tree: LexborHTMLParser, site: str) -> BlockReader | None:
+def read_page(tree: LexborHTMLParser, site: str) -> BlockReader:
     """Read `main` alone, without its sidebars and menus, if that gives plenty of text.
 
     Otherwise read everything, since a short article or a wall may be anywhere.
     """
-    if not (body := tree.body):
-        return None
+    body = tree.body or tree.create_node("body")  # a frameset has none
     headings = tree.tags("h1")
     main = next(filter(None, map(_main_around, headings[:2])), None)  # one may be the site's name
     root = main or body
@@ -67,13 +78,20 @@ class _Layout:
         self._spared = _lineage([*headings, *listings])
         self._frame = _lineage([h.parent and h.parent.parent for h in headings[:2]])
         self._slight = size * _SLIGHT
+        self._misses = 0
 
     def is_sideline(self, node: LexborNode, parts: int) -> bool:
         if parts & _CONTENT or node.mem_id in self._spared:
             return False
+        if not parts & (_BESIDE & ~PART["teaser"] | PART["related"]):
+            return False  # cards may be a catalogue
         # Inside the article, an aside or a card may be a part of it.
         is_outside = parts & _ALWAYS_BESIDE or (node.parent or node).mem_id in self._frame
-        return bool(is_outside) and len(node.text_lexbor()) < self._slight
+        if not is_outside or self._misses > _MAX_MISSES:
+            return False
+        is_slight = len(node.text_lexbor()) < self._slight
+        self._misses += not is_slight
+        return is_slight
 
 
 def _lineage(nodes: list[LexborNode | None]) -> set[int]:
@@ -96,15 +114,10 @@ def _main_around(node: LexborNode) -> LexborNode | None:
 
 def _judge_of(layout: _Layout | None) -> Judge:
     def judge(tag: str, attributes: Attributes, node: LexborNode) -> int:
-        """The kinds of part that an element seems to be, or SKIP or LISTING."""
+        """The kinds of part that a box seems to be, or SKIP, LISTING or FORMULA."""
         parts = _PARTS_OF_TAG.get(tag, 0)
         if attributes:
-            names = attributes.get("class")
-            if tag == "a" or tag == "span":
-                if names and not vocabulary.SKIPPED_INLINE.isdisjoint(names.split()):
-                    return SKIP
-                return SKIP if tag == "span" and _is_hidden(attributes) else 0
-            if names:
+            if names := attributes.get("class"):
                 if (named := _parts_of_names(names[:_LONGEST_NAMES])) < 0:
                     return named
                 parts |= named
@@ -112,8 +125,18 @@ def _judge_of(layout: _Layout | None) -> Judge:
                 if (told := _parts_of_attributes(tag, attributes)) < 0:
                     return told
                 parts |= told
-        if parts & _BESIDE and (
-            (tag == "ul" and parts & _MENU) or (layout and layout.is_sideline(node, parts))
+        if not parts or tag == "tbody":
+            return 0
+        if parts & _NOTE:
+            parts &= ~(_NOTE if parts & _NOT_A_NOTE else _NOTE_SHAPE)
+        if tag in vocabulary.SKIPPED_TAGS and not parts & PART["footnotes"]:
+            return SKIP
+        if tag == "noscript" and _ESCAPED_TAG.search(node.text(deep=False)):
+            return SKIP
+        if (
+            parts & _BESIDE
+            and tag != "td"
+            and ((tag == "ul" and parts & _MENU) or (layout and layout.is_sideline(node, parts)))
         ):
             return SKIP
         return parts
@@ -129,7 +152,8 @@ def _parts_of_attributes(tag: str, attributes: Attributes) -> int:
         if key in ("style", "hidden"):
             if "white-space" in value and is_styled_as_code(value):
                 return LISTING
-            parts |= PART["hidden"] if _is_hidden(attributes) else 0
+            if is_hidden(attributes):
+                parts |= PART["hidden"] | PART["unshown"]
         elif key == "role" and value in vocabulary.SKIPPED_ROLES:
             return SKIP
         elif key != "id" or not _is_slug(tag, value):
@@ -153,7 +177,7 @@ def _parts_of_names(names: str) -> int:
             parts |= _PARTS_OF_NAME[name]
         elif ":" not in name:  # a style for some state or screen
             parts |= _parts_of_words(name)
-    return parts
+    return parts | PART["unshown"] if is_hidden_by_class(names) else parts
 
 
 @lru_cache(maxsize=4096)
@@ -170,9 +194,3 @@ def _parts_of_words(name: str) -> int:
             parts |= _PARTS_OF_WORD.get(word, 0) | _PARTS_OF_WORD.get(f"{previous}-{word}", 0)
         previous = word or previous
     return parts
-
-
-def _is_hidden(attributes: Attributes) -> bool:
-    return "hidden" in attributes or (
-        "style" in attributes and bool(_HIDING_STYLE.search(attributes["style"] or ""))
-    )

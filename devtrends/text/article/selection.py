@@ -2,10 +2,13 @@
 
 from devtrends.text.article import threads
 from devtrends.text.article.features import describe
+from devtrends.text.article.metadata import Metadata
 from devtrends.text.article.outline import LINKS, PLAIN, Outline, Passage
 from devtrends.text.article.page import PART
+from devtrends.text.article.rules import drop_extras, keep_catalogues, keep_notes
 from devtrends.text.article.scorer import log_odds
 from devtrends.text.html.blocks import Block
+from devtrends.text.html.recommendations import recommendations
 
 # Log-odds.
 _SURE = 5.0
@@ -17,12 +20,13 @@ _NEVER_THE_TEXT = PART["footer"] | PART["comments"]
 _SIDELINES = PART["chrome"] | PART["overlay"] | PART["teaser"] | PART["aside"] | PART["promo"]
 
 
-def select(outline: Outline, description: str) -> list[Block]:
-    passages = threads.posts(outline) or _by_model(outline, description)
+def select(outline: Outline, metadata: Metadata) -> list[Block]:
+    passages = threads.posts(outline) or _by_model(outline, metadata)
     blocks = [block for p in passages for block in outline.blocks[p.start : p.end]]
     # The headline is returned as the title.
     headline = outline.blocks[outline.headline] if outline.headline >= 0 else None
-    blocks = [block for block in blocks if block is not headline]
+    left_out = {headline, *recommendations(outline.blocks)}
+    blocks = [block for block in blocks if block not in left_out]
     is_a_menu = len(blocks) < 4 and all(block.linked > 0.8 * len(block.text) for block in blocks)
     return [] if is_a_menu else _once(blocks)
 
@@ -38,13 +42,16 @@ def _once(blocks: list[Block]) -> list[Block]:
     return [block for block in blocks if firsts[block.text] is block] if is_doubled else blocks
 
 
-def _by_model(outline: Outline, description: str) -> list[Passage]:
-    odds = {p: log_odds(f) if f else _SURE for p, f in describe(outline, description)}
+def _by_model(outline: Outline, metadata: Metadata) -> list[Passage]:
+    odds = {p: log_odds(f) if f else _SURE for p, f in describe(outline, metadata.description)}
     kept = {p for p in odds if odds[p] > _THRESHOLD and p.start != outline.headline}
     if sum(map(outline.share, kept)) < _TOO_LITTLE:
         kept.update(_plainest(outline))
     if kept:
         _mend(outline, kept, odds)
+        keep_notes(outline, kept)
+        keep_catalogues(outline, kept, is_manual=metadata.is_manual)
+        drop_extras(outline, kept)
     return [passage for passage in outline.passages if passage in kept]
 
 

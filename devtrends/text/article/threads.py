@@ -7,7 +7,8 @@ from devtrends.text.article.page import PART
 
 _THREAD_URL = re.compile(
     r"//(?:forums?|discuss\w*|community|boards?|bbs)\.|/(?:threads?|topics?|questions?|issues|"
-    r"discussions?|t|talk|comments|forums?)/(?:[^/]*/)?[^/]*\d|(?:showthread|viewtopic|showtopic)|/item\?id=",
+    r"discussions?|t|talk|comments|forums?)/(?:[^/]*/)?[^/]*\d|(?:showthread|viewtopic|showtopic)|/thread-\d|"
+    r"/item\?id=",
     re.I,
 )
 _THREAD_TYPES = frozenset({"DiscussionForumPosting", "QAPage"})
@@ -28,7 +29,8 @@ def posts(outline: Outline) -> list[Passage]:
         if headline < len(outline.blocks) / 2 and all(p.start != headline for p in found):
             found = [passage for passage in found if passage.start > headline]
         if sum(map(outline.raw_share, found)) >= least:
-            return _without_quoted(outline, [p for p in found if _is_post_text(p.region, marks)])
+            regions = _post_regions(outline, marks)
+            return _without_quoted(outline, [p for p in found if p.region in regions])
     return []
 
 
@@ -39,15 +41,16 @@ def _marks(outline: Outline) -> list[tuple[int, float]]:
     return [(PART["post"], 0.4)]
 
 
-def _is_post_text(region: Region, marks: int) -> bool:
-    """Whether it is the post itself, rather than a signature or buttons."""
-    while region.parent and region.within & marks:
-        if region.parts & PART["signature"] or (
-            region.parts & _NOT_THE_POST and not region.parts & marks
-        ):
-            return False
-        region = region.parent
-    return True
+def _post_regions(outline: Outline, marks: int) -> set[Region]:
+    """Those of the posts themselves, rather than of signatures or buttons."""
+    found: set[Region] = set()
+    for region in outline.regions:
+        parent, parts = region.parent, region.parts
+        is_extra = parts & PART["signature"] or (parts & _NOT_THE_POST and not parts & marks)
+        is_open = parent and (parent in found or not parent.within & marks)
+        if is_open and region.within & marks and not is_extra:
+            found.add(region)
+    return found
 
 
 def _without_quoted(outline: Outline, passages: list[Passage]) -> list[Passage]:

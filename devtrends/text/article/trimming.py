@@ -47,11 +47,15 @@ def trim(html: bytes) -> tuple[bytes, list[Script]]:
             break
         if not closing[1]:
             continue
+        is_text = name in _LITERAL
+        if name == b"footer" and html.find(b"note", start, position + 100) >= 0:
+            continue  # it may hold the footnotes
         if name and name.lower() == b"script":
             attributes, _, code = html[position : closing.start()].partition(b">")
             scripts.append(Script(attributes.lower(), code))
+            is_text = b"math/" in attributes  # MathJax's source
         position = closing.end()
-        if name not in _LITERAL:
+        if not is_text:
             kept.append(html[copied:start])
             copied = position
     kept.append(html[copied:])

@@ -6,12 +6,8 @@ The model weighs these hints; none decides alone. Rebuild it after a change here
 
 import re
 
+from devtrends.text.html.nesting import name_set
 from devtrends.text.html.walls import any_of
-
-
-def _words(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
 
 # Words in an element's tag, class, id, role or itemprop. A pair matches adjacent words.
 _PARTS = {
@@ -68,24 +64,42 @@ _PARTS = {
     "hidden": "sr-only visuallyhidden visually-hidden noscript",
 }
 
+# Parts that are kept or dropped by rule.
+RULED_PARTS = {
+    "callout": name_set("""
+        admonition callout notecard warning caution danger starlight-aside markdown-alert
+        custom-block doc-tip doc-notice note-box info-box alert-info alert-note book-hint
+        """),
+    "related": name_set("""
+        related recommended recommendations popular trending recent latest read-more more-stories
+        outbrain taboola recirc similar relatedposts yarpp teaser
+        """),
+    "footnotes": name_set("footnote footnotes endnote endnotes footdef"),
+    "gallery": name_set("gallery slideshow"),
+    "fold": name_set(
+        "tab tabs tabpanel tabbed pane panel collapse collapsible spoiler toggle answer"
+    ),
+}
+
 # Words that name a part only as a whole class or id: "overflow-hidden" hides nothing.
 WHOLE_NAMES = {"hidden": "hidden", "hide": "hidden", "d-none": "hidden", "secondary": "aside",
                "side": "aside", "more": "teaser"}  # fmt: skip
-PARTS = {name: _words(words) for name, words in _PARTS.items()}
-BOILERPLATE = _words(
+WHOLE_NAMES |= dict.fromkeys(("note", "tip", "hint", "notice", "alert", "important"), "callout")
+PARTS = {name: name_set(words) for name, words in _PARTS.items()}
+BOILERPLATE = name_set(
     "comments chrome footer aside teaser promo share overlay byline signature caption contents"
 )
 
 # The exact names by which forum software marks the text of a post: Discourse, XenForo, Stack
 # Exchange, Hacker News, Reddit, Lobsters, Lemmy, FluxBB, Invision, NodeBB, Flarum, MyBB, GitHub.
-POSTS = _words("""
+POSTS = name_set("""
     cooked crawler-post bbWrapper messageText js-post-body commtext toptext usertext-body
     comment_text story_text md-div postmsg commentContent ipsRichText--user post/content Post-body
     scaleimages js-comment-body
     """)
 
 # Words of a line that speaks of the site or its writer, rather than of the subject.
-ASIDES = _words("""
+ASIDES = name_set("""
     subscribe subscribing subscription unsubscribe newsletter newsletter. newsletters inbox inbox.
     cookies cookie privacy policy. affiliate commission commission. earn twitter facebook instagram
     linkedin follow email sign signup demo trial today! today. free contact getty reporter editor
@@ -94,22 +108,17 @@ ASIDES = _words("""
     """)
 
 # Never read: menus and the like, which are most of a page's elements.
-SKIPPED_TAGS = _words("nav footer dialog")
-SKIPPED_ROLES = _words("navigation menu menubar contentinfo search tooltip")
-SKIPPED_BOXES = _words("""
+SKIPPED_TAGS = name_set("nav footer dialog")
+SKIPPED_ROLES = name_set("navigation menu menubar contentinfo search tooltip")
+SKIPPED_BOXES = name_set("""
     menu-item sub-menu dropdown-menu nav-item navbar-nav mega-menu navbox site-footer widget-area
-    comments-area commentlist comment-respond related-posts jp-relatedposts sharedaddy ez-toc-list
-    social-share share-buttons breadcrumb breadcrumbs swiper-wrapper cky-modal cky-consent-container
+    comments-area commentlist comment-respond ez-toc-list
+    breadcrumb breadcrumbs swiper-wrapper cky-modal cky-consent-container
     message-cell--user message-attribution cAuthorPane ipsEntry__author votecell post-signature
     js-post-menu s-sidebarwidget
     code-header code-block-header codeblock-header code-toolbar-header toolbar-item copy-button
     crayon-toolbar crayon-plain-wrap urvanov-syntax-highlighter-toolbar gist-meta linenodiv
     line-numbers-wrapper example-header
-    """)
-SKIPPED_INLINE = _words("""
-    sr-only visually-hidden visuallyhidden screen-reader-text headerlink hash-link anchor-link
-    header-anchor anchorjs-link mw-editsection katex-html material-icons material-symbols-outlined
-    copy-button copy-code copy-btn copybtn lang
     """)
 
 # How a line of boilerplate begins: patterns, apart by " | " or a new line.
@@ -119,6 +128,7 @@ _OPENINGS = {
         more (?:from|on|like|stories|articles|posts) | leave a (?:reply|comment) | tags?\b
         (?:recent|popular|latest|similar|recommended|other) (?:posts|articles|stories|news|reads)
         (?:\d+ )?(?:comments?|responses?|thoughts on)\b | (?:keep|continue|further) reading
+        recommended(?: for you| reading|:|$) | more for you | most (?:read|popular) | trending\b
         read next | up next | was this (?:page|article|helpful) | filed under | posted in
         """,
     "appeal": r"""
@@ -138,6 +148,17 @@ _OPENINGS = {
         joined\b | posts: | messages\b | location:
         """,
 }
+CALLOUT_LABEL = re.compile(
+    r"\W{0,4}(?:note|warning|caution|danger|important|tip|hint|info|attention|deprecated|heads up)"
+    r"\s?(?:[:.!—–]|$)",
+    re.I,
+)
+# In a page's address or the name of its generator.
+MANUAL = re.compile(
+    r"(?<![a-z])(?:docs?|documentation|manual|developers?|readthedocs|docusaurus|mkdocs|sphinx|docutils"
+    r"|starlight|vitepress|mintlify|gitbook|antora|nextra)(?:[./ :]|-\d|$)",
+    re.I,
+)
 OPENINGS = re.compile(
     r"\W{0,3}+(?:"
     + "|".join(f"(?P<{name}>{any_of(phrases)})" for name, phrases in _OPENINGS.items())

@@ -1,6 +1,7 @@
 """Code listings: every line and its indentation, without what highlighters put around them."""
 
 import re
+from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
@@ -28,11 +29,14 @@ _LAYOUT_TAGS = frozenset({"table", "tbody", "tr", "ol", "ul"})  # whose own whit
 _SKIPPED_TAGS = frozenset({"button", "script", "style", "svg", "textarea", "clipboard-copy"})
 # Without one of these, a listing is its text and the many token spans need no visit.
 _NEEDS_A_WALK = re.compile(
-    r"<(?:[bdlpt]|s[ctv]|cl)|line|Line|gutter|\"(?:gl|lnt?)\b|copy|select|num\b|sr-only|hidden"
+    r"<(?:[bdlpt]|s[ctuv>]|cl)|line|Line|gutter|\"(?:gl|lnt?)\b|copy|select|num\b|sr-only|hidden"
 )
+_MARKS = {"sup": ("^", ""), "del": ("~~", "~~"), "s": ("~~", "~~")}  # as in prose
+_MAX_REREADS = 4  # how many elements around a text may be read whole to see if they are furniture
 _KEEPS_SPACES = re.compile(r"white-space: ?pre\b(?!-line)")
 _CODE_FONT = re.compile(r"mono|Consolas|Courier|Menlo", re.I)
-_DIGITS = re.compile(r"[\d\s.:|]*")
+_DIGITS = re.compile(r"[\d\s.:|]*+")
+_LABEL = re.compile(r".{0,39}", re.S)
 _EMPTY_LINE_FILLER = re.compile("^\u200b$", re.M)  # editors put it there to keep the line open
 _LEADING_BLANK_LINES = re.compile(r"\A(?:[ \t]*+\n)++")
 
@@ -65,35 +69,54 @@ def is_gutter(code: str) -> bool:
 
 def _walk(root: LexborNode) -> str:
     parts: list[str] = []
-    # For each open element: itself, and for a line, how many parts there were before it.
-    stack: list[tuple[LexborNode, int | None]] = []
+    # For each open element: itself; for a line, how many parts there were before it; and how
+    # many of the elements down to it have the name of furniture.
+    stack: list[tuple[LexborNode, int | None, int]] = []
     ended_line = False  # we added the last newline, so the source's own would be one too many
     node = root.first_child
     while node is not None or stack:
         if node is None:
-            node, start = stack.pop()
+            node, start, _ = stack.pop()
+            if node.tag in _MARKS:
+                parts += filter(None, _MARKS[node.tag][1:])
             if start is not None and (start == len(parts) or parts[-1][-1] != "\n"):
                 parts.append("\n")
                 ended_line = True
-        elif (text := "\n" if node.tag == "br" else node.text_content) is not None:
+        elif (text := "\n" if (tag := node.tag) == "br" else node.text_content) is not None:
             if not (text.isspace() and (stack[-1][0] if stack else root).tag in _LAYOUT_TAGS):
                 parts += filter(None, [text.removeprefix("\n") if ended_line else text])
                 ended_line = False
-        elif not _is_furniture(node):
-            is_mid_line = bool(parts) and parts[-1][-1] != "\n"
-            if node.tag in _LINE_TAGS and is_mid_line and not _in_line(stack):
-                parts.append("\n")
-            # Grammars also call a comment to the end of the line a "line".
-            is_line = node.tag in _LINE_TAGS or (not is_mid_line and _is_line(node))
-            stack.append((node, len(parts) if is_line else None))
-            node = node.first_child
-            continue
+        elif tag not in _SKIPPED_TAGS and node.is_element_node:
+            attributes = node.attributes
+            is_line, furniture = _look(
+                (attributes.get("class") or "")[:300], (attributes.get("style") or "")[:300]
+            )
+            _, line_start, suspects = stack[-1] if stack else (root, None, 0)
+            if not (furniture and suspects < _MAX_REREADS and furniture.fullmatch(node.text())):
+                is_mid_line = bool(parts) and parts[-1][-1] != "\n"
+                if tag in _LINE_TAGS and is_mid_line and line_start is None:
+                    parts.append("\n")
+                # Grammars also call a comment to the end of the line a "line".
+                is_line = (is_line or "data-line" in attributes) and not is_mid_line
+                start = len(parts) if is_line or tag in _LINE_TAGS else None
+                stack.append((node, start, suspects + bool(furniture)))
+                parts += _MARKS.get(tag or "", ())[:1]
+                node = node.first_child
+                continue
         node = node.next
     return "".join(_without_numbers(parts))
 
 
-def _in_line(stack: list[tuple[LexborNode, int | None]]) -> bool:
-    return bool(stack) and stack[-1][1] is not None
+@lru_cache(maxsize=512)
+def _look(names: str, style: str) -> tuple[bool, re.Pattern[str] | None]:
+    """Whether an element is named as a line; and what text, if any, would make it furniture."""
+    is_line = bool(_LINE.search(names))
+    if "user-select:none" in style.replace(" ", ""):
+        return is_line, _DIGITS
+    if found := _FURNITURE.search(names):
+        # The same names also mark the code that has numbers: only numbers are a gutter.
+        return is_line, _DIGITS if _NUMBERING.search(found[0]) else _LABEL
+    return is_line, None
 
 
 def _without_numbers(parts: list[str]) -> list[str]:
@@ -105,22 +128,3 @@ def _without_numbers(parts: list[str]) -> list[str]:
     # Numbers that are part of the text are set off from it by a space or a stop.
     touches_a_word = any(parts[i + 1][0].isalpha() for i in starts if i + 1 < len(parts))
     return [part for i, part in enumerate(parts) if i not in starts] if touches_a_word else parts
-
-
-def _is_line(node: LexborNode) -> bool:
-    attributes = node.attributes
-    return "data-line" in attributes or bool(_LINE.search(attributes.get("class") or ""))
-
-
-def _is_furniture(node: LexborNode) -> bool:
-    if node.tag in _SKIPPED_TAGS or not node.is_element_node:
-        return True
-    attributes = node.attributes
-    if "user-select:none" in (attributes.get("style") or "").replace(" ", ""):
-        return bool(_DIGITS.fullmatch(node.text()))
-    if not (found := _FURNITURE.search(attributes.get("class") or "")):
-        return False
-    # The same names also mark the code that has numbers: only numbers are a gutter.
-    if _NUMBERING.search(found[0]):
-        return bool(_DIGITS.fullmatch(node.text()))
-    return len(node.text()) < 40

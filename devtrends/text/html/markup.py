@@ -6,12 +6,14 @@ from html import unescape
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
 from devtrends.text.html import nesting
-from devtrends.text.html.blocks import BlockReader, render
+from devtrends.text.html.blocks import Block, render
+from devtrends.text.html.fragments import fragment_blocks
+from devtrends.text.html.links import cited_urls
 from devtrends.text.html.nesting import TooComplex
 
-__all__ = ["VERSION", "TooComplex", "clean", "html_to_line", "html_to_text", "parse"]
+__all__ = ["VERSION", "TooComplex", "clean", "html_to_line", "html_to_text", "parse", "read_html"]
 
-VERSION = 1
+VERSION = 2  # raise it when the text changes, so that `replay` rewrites stored items
 
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
 _UNSTORABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -29,6 +31,16 @@ _USUAL_IN_CAPITALS = re.compile(_USUAL.upper())
 _TYPE_NAME = re.compile(r"\b[A-Z][a-z]\w*\Z")
 _END_TAG = re.compile(r"</([A-Za-z][^\s/<>]*+)")
 _HAS_ATTRIBUTE = re.compile(r"""\s[\w:-]++=["'\w#/]|/\Z""")
+# Escaped tags where no writer would quote them: opening the text, or between its paragraphs.
+_ESCAPED_MARKUP = re.compile(
+    r"""\A\s*+(?:<(?:p|div)>\s*+)?&(?:amp;)?lt;(?:(?:p|div|h[1-6]|[uo]l|figure|table|blockquote|b|em|strong|span)
+        (?:&(?:amp;)?gt;(?:\s*+&|(?![\s,.:]))|\ [a-z-]++=)|(?:img|a)\ [a-z]++=)""",
+    re.X,
+)
+_ESCAPED_IN_TEXT = re.compile(
+    r"[.!?]\s?&lt;(?:/p&gt;\s*+(?:&lt;|\Z)|br ?/?&gt;)|&lt;a href=(?:[^&]|&(?!lt;))*+&lt;/a&gt;"
+)
+_GLUED_REFERENCE = re.compile(r"&amp;(?<=[\w.,]&amp;)(?=#\d{2,5};|#x[\da-fA-F]{2,5};|rsquo;|nbsp;)")
 _ANY_TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[/!A-Za-z][^<>]*+>", re.I | re.S)
 
 
@@ -41,12 +53,18 @@ def parse(html: str | bytes) -> LexborHTMLParser:
 
 def html_to_text(html: str) -> str:
     """A fragment as text, in the same shape as an article's. Never raises."""
-    return _to_text(html, _DOUBTFUL_IN_TEXT, as_line=False)
+    return clean(render(_blocks(html, _DOUBTFUL_IN_TEXT)))
+
+
+def read_html(html: str, url: str) -> tuple[str, tuple[str, ...]]:
+    """The text of a fragment from `url`, and the articles that it links to."""
+    blocks = _blocks(html, _DOUBTFUL_IN_TEXT)
+    return clean(render(blocks)), cited_urls(blocks, url)
 
 
 def html_to_line(html: str) -> str:
     """A title or a name as one line without markup. Never raises."""
-    text = _to_text(html, _DOUBTFUL_IN_LINE, as_line=True)
+    text = clean(" ".join(block.text for block in _blocks(html, _DOUBTFUL_IN_LINE)))
     return " ".join(text.split())
 
 
@@ -64,20 +82,41 @@ def clean(text: str) -> str:
     return _UNSTORABLE.sub("", _LINE_END.sub("\n", text))
 
 
-def _to_text(html: str, doubtful: re.Pattern[str], *, as_line: bool) -> str:
-    if "<" not in html:
-        return clean(_plain(html))
-    try:
-        body = parse(_escape_false_tags(html, doubtful)).body
-        blocks = BlockReader(body).blocks if body else []
-    except TooComplex:
-        return clean(_plain(_ANY_TAG.sub(" ", html)))  # keep the words, without their structure
-    return clean(" ".join(block.text for block in blocks) if as_line else render(blocks))
+def _blocks(html: str, doubtful: re.Pattern[str]) -> list[Block]:
+    if "&" in html and doubtful is _DOUBTFUL_IN_TEXT:
+        html = _escaped_once(html)
+    if "<" in html:
+        try:
+            return fragment_blocks(parse("<body>" + _escape_false_tags(html, doubtful)))
+        except TooComplex:
+            html = _ANY_TAG.sub(" ", html)  # keep the words, without their structure
+    return [Block(_plain(html), "p")]
+
+
+def _escaped_once(html: str) -> str:
+    """Undo a template's escaping twice, unless the text may be about markup."""
+    for _ in range(2):
+        is_escaped = _ESCAPED_MARKUP.match(html) or (
+            "<" not in html and _ESCAPED_IN_TEXT.search(html)
+        )
+        if not is_escaped or "<code" in html or "<pre" in html:
+            break
+        html = _unescape(html)
+    is_glued = "&amp;#" in html or "&amp;rsquo;" in html or "&amp;nbsp;" in html
+    return (
+        _GLUED_REFERENCE.sub("&", html)
+        if is_glued and "<code" not in html and "<pre" not in html
+        else html
+    )
+
+
+def _unescape(html: str) -> str:
+    return unescape(re.sub(r"&#\d{9,}+;?", "", html))  # Python refuses so long a number
 
 
 def _plain(html: str) -> str:
     """Text without tags, whose blank lines are all that marks its paragraphs."""
-    text = unescape(re.sub(r"&#\d{9,}+;?", "", html)) if "&" in html else html
+    text = _unescape(html) if "&" in html else html
     paragraphs = (" ".join(part.split()) for part in re.split(r"\n[ \t\r]*+\n", text))
     return "\n\n".join(filter(None, paragraphs))
 

@@ -23,20 +23,20 @@ class TooComplex(Exception):
     """Markup past a limit of nesting, tags or attributes."""
 
 
-def _names(names: str) -> frozenset[str]:
+def name_set(names: str) -> frozenset[str]:
     return frozenset(names.split())
 
 
-_NEVER_OPEN = _names(
+_NEVER_OPEN = name_set(
     "area base body br col colgroup embed frame head hr html img input link meta param source "
     "track wbr"
 )
 _RAW = "script|style|textarea|title|xmp|iframe|noembed|noframes"
-_FORMATTING = _names("a b big code em font i nobr s small strike strong tt u")
-_TABLE_PARTS = _names("table tbody tfoot thead tr td th caption")
-_TABLES = _names("table template")
-_CELLS = _TABLES | _names("td th caption object applet marquee")
-_BLOCKS = _names(
+_FORMATTING = name_set("a b big code em font i nobr s small strike strong tt u")
+_TABLE_PARTS = name_set("table tbody tfoot thead tr td th caption")
+_TABLES = name_set("table template")
+_CELLS = _TABLES | name_set("td th caption object applet marquee")
+_BLOCKS = name_set(
     "address article aside blockquote center dd details dir div dl dt fieldset figcaption figure "
     "footer form h1 h2 h3 h4 h5 h6 header hgroup li main menu nav ol p pre section summary ul"
 )
@@ -53,7 +53,7 @@ _IMPLIED_ENDS = {
     "tr": (("td", "th", "tr"), _TABLES),
     "tbody": (("tbody", "thead"), _TABLES),
 }
-_ENDED_BY_A_SIBLING = _names("option optgroup rt rp")
+_ENDED_BY_A_SIBLING = name_set("option optgroup rt rp")
 
 _VALUE = r"""=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)"""
 _REST = rf"[^>=]*+(?:{_VALUE}[^>=]*+)*+"

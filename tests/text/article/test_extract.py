@@ -10,34 +10,12 @@ from devtrends.text.article import NoArticle, extract
 from devtrends.text.html.markup import clean
 from devtrends.text.teasers import is_whole
 from tests.articles import GROUPS, read_pages, read_scorer
+from tests.text.article.pages import PARAGRAPHS, PROSE, TEXT, json_ld, page
 
-PARAGRAPHS = [
-    f"In step {n} the scheduler takes a task from its queue, runs it until it yields, and then "
-    f"records how long that took, so that the next {n + 1} steps can be planned more fairly."
-    for n in range(1, 11)
-]
-TEXT = "\n\n".join(PARAGRAPHS)
-PROSE = "".join(f"<p>{paragraph}</p>" for paragraph in PARAGRAPHS)
 COOKIES = (
     "<p>We and our partners use cookies to store and access data on your device. By clicking "
     "Accept all, you agree to personalised ads. You can withdraw your consent at any time.</p>"
 )
-
-
-def page(content, title="Fair queues", head=""):
-    links = "".join(f"<li><a href=/{n}>Another story, number {n}</a>" for n in range(6))
-    return f"""<!doctype html><html lang=en-GB><title>{title} | Notes</title>{head}
-        <header><a href=/>Notes</a><nav><ul>{links}</ul></nav></header>
-        <div class=wrap><article><h1>{title}</h1>{content}</article>
-        <div class=sidebar><h3>Popular posts</h3><ul>{links}</ul></div></div>
-        <footer>© Notes</footer>""".encode()
-
-
-def json_ld(**fields):
-    data = json.dumps(
-        {"@graph": [{"@type": "BlogPosting", **fields}, {"@id": "#a", "name": "Ann"}]}
-    )
-    return f'<script type="application/ld+json">{data}</script>'
 
 
 def test_the_article_is_kept_whole_and_alone():

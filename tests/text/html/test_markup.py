@@ -20,7 +20,7 @@ def test_blocks_keep_their_shape():
         <ol start=3><li><p>a</p><ul><li>b</ul><li>c</ol><script>x()</script><p hidden>no</p>
         <table><tr><th>k<th>v<tr><td><td>a|b</table>"""
     assert html_to_text(html) == (
-        "## News\n\nOne two three\nfour\n\nfive\n\n3. a\n  - b\n4. c\n\n| k | v |\n|  | a\\|b |"
+        "## News\n\nOne two three\nfour\n\nfive\n\n3. a\n  - b\n4. c\n\n| k | v |\n| | a\\|b |"
     )
 
 

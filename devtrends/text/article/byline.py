@@ -1,0 +1,262 @@
+"""Who wrote an article and when. What may belong to a comment or another article is not used."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import chain, islice
+
+from selectolax.lexbor import LexborNode
+
+from devtrends.model import Json
+from devtrends.text.article.metadata import Metadata, as_line
+from devtrends.text.article.outline import Outline
+from devtrends.text.article.page import PART
+from devtrends.text.dates import parse_date
+from devtrends.text.html.blocks import Block
+
+# Names of meta tags, the most telling first.
+_AUTHORS = (
+    *("author", "article:author", "parsely-author", "sailthru.author", "dc.creator"),
+    "citation_author",
+)
+_PUBLISHED = (
+    *("article:published_time", "datepublished", "og:published_time", "parsely-pub-date"),
+    *("citation_publication_date", "citation_date", "dc.date.issued", "dcterms.created"),
+)
+_OTHER_PUBLISHED = re.compile(r"publi(?:sh|cat)|pub.?date|(?:^|[.:_-])(?:date|created|issued)$")
+_OTHER_REVISED = re.compile(r"modified|updated|revised")
+
+_AUTHOR_NODES = (
+    "[rel~=author], [itemprop~=author] [itemprop=name], .p-author, .author .fn, .username, "
+    "a.author, span.author, [class*=author-name], [class*=author__name], [class*=authorName], "
+    "a[href*='/author'], [itemprop~=author] a"
+)
+_BY = re.compile(r"(?:(?:written|posted|published|words|articles) )?by\b:? *|author:? +", re.I)
+_BY_IN_LINE = re.compile(r"(?:^|[\d|·•] |(?i:^written|^posted|^words) )(?i:by):? ")
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? \d"
+_NAME_WORD = rf"(?!Updated|Published|Posted|Last\b|{_MONTH})[A-ZÀ-ÞĀ-Ž](?:[^\W\d]|[.'’-])*+"
+_NAME = re.compile(rf"{_NAME_WORD}(?: (?:and |& |van |von |de )?{_NAME_WORD}){{1,5}}")
+_NOT_A_NAME = re.compile(
+    r"https?:|www\.|\S@\S|[{}<>]|^\W*\d*$|^(?:admin|authors?|unknown|null)$|\w\.\w+\.\w+\."
+    r"|^(?:learn|read|see|view|more|all|about) ",
+    re.I,
+)
+_AFTER_NAME = re.compile(rf" (?:[-|–—·•/]|on|in|at) |,? (?:\d\d? )?{_MONTH}| \d{{4}}-\d\d")
+
+_WRITTEN_DATE = re.compile(
+    r"(?<![\d.])(?:\d{4}[-/]\d\d[-/]\d\d(?:T[\d:]+(?:Z|[+-][\d:]+)?)?|\d\d?[./]\d\d?[./]\d{4}"
+    r"|\d\d?(?:st|nd|rd|th|\.)? (?:de |of )?[^\W\d]{3,10}\.?,? (?:de )?\d{4}"
+    r"|\b[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)? ?,? \d{4}"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일])(?!\d)"
+)
+_TITLE_WORD = re.compile(r"\b(?!Post|Publish|Updat|\w+day)[A-Z][a-z]{3}")
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_DATE_IN_URL = re.compile(r"/((?:19|20)\d\d)[/-](\d\d)[/-](\d\d)(?!\d)")
+_REVISED = re.compile(r"updat|modif|edited|reviewed|revised|last active", re.I)
+_OTHER_EVENT = re.compile(r"join|found|regist|since|until|expir|deadline|accessed|retrieved", re.I)
+_ELSEWHERE = re.compile(
+    r"related|recommend|sidebar|widget(?![-_]| Blog)|recent|popular|teaser|more-?(?:post|stor)"
+    r"|(?<![hv])(?<!h-)(?<!author-)card|(?:next|prev(?:ious)?)[-_](?:post|article|link)",
+    re.I,
+)
+_OTHERS = PART["teaser"] | PART["aside"] | PART["comments"] | PART["footer"] | PART["overlay"]
+_REACH = 12  # blocks after the headline
+_SHORT = 150  # characters
+
+
+class Byline:
+    def __init__(self, metadata: Metadata, outline: Outline | None, text: list[Block]) -> None:
+        self._metadata, self._outline, self._text = metadata, outline, text
+
+    def author(self) -> str | None:
+        """A person, if the page names one beside the site itself."""
+        site = None
+        for claim in filter(None, self._claimed_authors()):
+            name = as_line(claim)
+            name = _AFTER_NAME.split(name[by.end() :] if (by := _BY.match(name)) else name)[0]
+            if len(name) <= 150 and not _NOT_A_NAME.search(name):
+                if not self._metadata.is_site(name):
+                    return name.strip(" ,")
+                site = site or name.strip(" ,")
+        return site
+
+    def published_at(self) -> datetime | None:
+        """When it last changed only if the page makes no other claim, as in a feed."""
+        shown = _first_date(self._written_dates(self._near_lines, is_revised=False))
+        if declared := list(_dates(islice(filter(None, self._declared_dates()), 5))):
+            # Site builders declare the day on which they last rebuilt the page.
+            earliest = min(*declared, shown or declared[0])
+            return earliest if earliest < declared[0] - timedelta(days=3) else declared[0]
+        return _first_date(chain(self._exact_times(shown), self._other_dates()))
+
+    def _claimed_authors(self) -> Iterator[Json]:
+        schema, meta = self._metadata.schema, self._metadata.meta
+        people = schema.article.get("author")
+        people = map(schema.resolve, people[:20] if isinstance(people, list) else [people])
+        names = (as_line(p.get("name") if isinstance(p, dict) else p) for p in people)
+        yield ", ".join(dict.fromkeys(filter(None, names)))
+        yield from map(meta.get, _AUTHORS)
+        if meta.get("twitter:label1") == "Written by":
+            yield meta.get("twitter:data1")
+        for line in self._near_lines:
+            if (by := _BY_IN_LINE.search(line)) and (name := _NAME.match(line, by.end())):
+                yield name[0]
+        for node in self._own_nodes(_AUTHOR_NODES):
+            if len(text := node.attrs.get("content") or as_line(node.text(separator=" "))) < 50:
+                yield text
+
+    def _declared_dates(self) -> Iterator[Json]:
+        schema, meta = self._metadata.schema, self._metadata.meta
+        yield schema.article.get("datePublished")
+        yield from map(meta.get, _PUBLISHED)
+        yield schema.article.get("dateCreated")
+        for name, value in meta.items():
+            if _OTHER_PUBLISHED.search(name) and not _OTHER_REVISED.search(name):
+                yield value
+
+    def _exact_times(self, shown: datetime | None) -> Iterator[Json]:
+        """A <time> element may say the same with its hour and zone."""
+        if shown:
+            for node in self._metadata.tree.tags("time")[:10]:
+                if parse_date(node.text()) == shown:
+                    yield node.attrs.get("datetime")
+            yield shown.isoformat()
+
+    def _other_dates(self) -> Iterator[Json]:
+        metadata = self._metadata
+        revisions = []
+        for node in self._own_nodes("[itemprop~=datePublished], [datetime], time, .published"):
+            tag = node.attributes
+            claim = tag.get("datetime") or tag.get("content") or tag.get("title") or node.text()
+            label = (node.prev.text() if node.prev else "")[-30:]
+            if _REVISED.search(f"{label} {tag}") and "published" not in str(tag).lower():
+                revisions.append(claim)
+            elif not _OTHER_EVENT.search(label):
+                yield claim
+        if found := _DATE_IN_URL.search(metadata.address):
+            yield "-".join(found.groups())
+        far_lines = self._far_lines()
+        yield from self._written_dates(far_lines, is_revised=False)
+        yield metadata.schema.date_published
+        yield from self._written_dates(self._near_lines, is_revised=True)
+        yield metadata.schema.article.get("dateModified")
+        yield from (value for name, value in metadata.meta.items() if _OTHER_REVISED.search(name))
+        yield from revisions
+        yield from self._written_dates(far_lines, is_revised=True)
+
+    @staticmethod
+    def _written_dates(lines: list[str], *, is_revised: bool) -> Iterator[str]:
+        above = ""  # a label may stand on a line of its own
+        for line in lines:
+            start = 0
+            for found in _WRITTEN_DATE.finditer(line) if _YEAR.search(line) else ():
+                label, start = line[start : found.start()] or above, found.end()
+                if bool(_REVISED.search(label)) == is_revised and not _OTHER_EVENT.search(label):
+                    yield found[0]
+            above = line if len(line) < 20 and not start else ""
+
+    @cached_property
+    def _near_lines(self) -> list[str]:
+        """The short lines about the headline, those above the text first."""
+        if (outline := self._outline) is None or (headline := outline.headline) < 0:
+            return []
+        after, prose = [], 0
+        for index in range(headline + 1, min(headline + 1 + _REACH, len(outline.blocks))):
+            prose += len(outline.blocks[index].text) > _SHORT
+            # The first may be a standfirst.
+            if prose > 1 or (prose and outline.blocks[index].kind == "heading"):
+                break
+            after.append(index)
+        return self._lines(outline, [*after, *range(headline - 1, max(-1, headline - 5), -1)])
+
+    def _far_lines(self) -> list[str]:
+        """The short lines at either end of the text, and those that are named as a byline."""
+        if (outline := self._outline) is None or not self._text:
+            return []
+        first, last = map(outline.blocks.index, (self._text[0], self._text[-1]))
+        named = (i for i, home in enumerate(outline.homes) if home.parts & PART["byline"])
+        indexes = chain(
+            range(first + 4, first - _REACH, -1), islice(named, 50), range(last - 1, last + 6)
+        )
+        return self._lines(outline, (i for i in indexes if 0 <= i < len(outline.blocks)))
+
+    @staticmethod
+    def _lines(outline: Outline, indexes: Iterable[int]) -> list[str]:
+        own = outline.homes[max(outline.headline, 0)].within | outline.core.within
+        others = _OTHERS & ~own & ~(PART["comments"] * outline.is_thread)
+        lines = []
+        for index in indexes:
+            block = outline.blocks[index]
+            text = " ".join(" ".join(block.pieces).split()) or block.text
+            is_sentence = text.endswith((".", ":")) and text.count(" ") > 8
+            is_teaser = _is_of_a_teaser(outline, index)
+            if len(text) < _SHORT and block.kind not in ("code", "row"):
+                # A date alone beside the headline is the article's, even in an aside.
+                is_beside = abs(index - outline.headline) <= 2 and _WRITTEN_DATE.fullmatch(text)
+                is_others = outline.homes[index].within & others and not (
+                    is_beside and not block.linked
+                )
+                if not (is_sentence or is_teaser or is_others):
+                    lines.append(text)
+        return lines
+
+    def _own_nodes(self, selector: str) -> Iterator[LexborNode]:
+        """The first few that match in the headline's article or main element."""
+        tree = self._metadata.tree
+        node, around_headline, scope = tree.css_first("h1"), set(), None
+        while node:
+            around_headline.add(node.mem_id)
+            scope = scope or (node if node.tag in ("article", "main") else None)
+            node = node.parent
+        found = (scope and scope.css(selector)) or tree.css(selector)
+        return (node for node in found[:8] if not self._is_elsewhere(node, around_headline))
+
+    def _is_elsewhere(self, node: LexborNode | None, around_headline: set[int]) -> bool:
+        """Whether it is in a comment, or in something that points to another article."""
+        is_thread = bool(self._outline and self._outline.is_thread)
+        for level in range(8):
+            if node is None or node.mem_id in around_headline or node.tag in ("body", "main"):
+                break
+            names = f"{node.attrs.get('class')} {node.attrs.get('id')}"[:300]
+            if node.tag in ("aside", "nav") or _ELSEWHERE.search(names):
+                return True
+            if not is_thread and ("comment" in names or (level < 4 and _is_teaser(node))):
+                return True
+            node = node.parent
+        return False
+
+
+def _is_of_a_teaser(outline: Outline, index: int) -> bool:
+    """Whether a line is in, or just below, a link with another article's title."""
+    block = outline.blocks[index]
+    if len(block.hrefs) == 1 and block.is_link and not outline.is_thread:
+        rest = _WRITTEN_DATE.sub("", block.text[:_SHORT])
+        if len(rest) > 35 or (rest != block.text and _TITLE_WORD.search(rest)):
+            return True
+    above = outline.blocks[max(index - 2, outline.headline + 1, 0) : index]
+    return not outline.is_thread and any(_is_a_title(line) for line in above)
+
+
+def _is_a_title(block: Block) -> bool:
+    is_elsewhere = block.hrefs and not block.hrefs[0].startswith("#")
+    return bool(block.kind == "heading" and is_elsewhere and block.text.count(" ") > 2)
+
+
+def _is_teaser(node: LexborNode) -> bool:
+    if node.tag == "a":
+        text = node.text(separator=" ")[:300]
+        return bool(node.css_first("time") and _TITLE_WORD.search(_WRITTEN_DATE.sub("", text)))
+    heading = node.css_first("h2 a, h3 a, h4 a, a h2, a h3, a h4")
+    return bool(heading and len(heading.text().split()) > 2 and len(node.text()) < 1_500)
+
+
+def _first_date(claims: Iterable[Json]) -> datetime | None:
+    return next(_dates(claims), None)
+
+
+def _dates(claims: Iterable[Json]) -> Iterator[datetime]:
+    for claim in claims:
+        # Content systems write the epoch, or the year 1, for "unknown".
+        if isinstance(claim, str) and (date := parse_date(claim)) and date.year > 1980:
+            yield date

@@ -1,0 +1,394 @@
+"""One walk over a parsed tree, which gives its blocks and boxes."""
+
+import re
+from collections.abc import Callable
+from itertools import pairwise
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from devtrends.text.html import formulas, notation
+from devtrends.text.html.blocks import Block, BlockKind, Box
+from devtrends.text.html.listings import is_gutter, listing
+from devtrends.text.html.nesting import MAX_DEPTH, TooComplex
+from devtrends.text.html.notation import STRUCK_START, Attributes, meaning_of
+from devtrends.text.html.tables import Cell, Grid, row_text
+
+# What a Judge may say of a box, besides its own non-negative names for it.
+SKIP, LISTING, FORMULA = -1, -2, -3
+Judge = Callable[[str, Attributes, LexborNode], int]
+
+# What a tag does to text. From _BOX on, it begins a block.
+_UNSEEN, _BREAK, _OBJECT, _INLINE, _BOLD, _CODE, _SPAN, _LINK = range(8)
+_BOX, _FLOW, _STRUCTURE, _PRE = range(8, 12)
+_ROLES = {
+    _UNSEEN: """-comment annotation audio button canvas datalist embed head iframe link meta noembed
+        noframes object rp rt select source style svg template textarea title video""",
+    _BREAK: "br",
+    _OBJECT: "img input math script",
+    _INLINE: "em kbd tt u var",
+    _BOLD: "b strong",
+    _CODE: "code",
+    _SPAN: "del s strike sub sup time",
+    _LINK: "a",
+    _BOX: """address article aside caption center details dialog div fieldset figcaption figure
+        footer form header hgroup hr legend main menu nav noscript section summary""",
+    _FLOW: "blockquote dd dl dt h1 h2 h3 h4 h5 h6 p",
+    _STRUCTURE: "li ol table tbody td tfoot th thead tr ul",
+    _PRE: "listing pre xmp",
+}
+_MEANING_OF_TAG: dict[str, notation.Meaning] = {
+    "del": "struck", "s": "struck", "strike": "struck", "sub": "sub", "sup": "sup", "time": "label",
+}  # fmt: skip
+_HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+_SECTIONS = frozenset({"tbody", "tfoot", "thead"})
+_NEW_LINE = "\0"  # stands for a <br> until white space has been collapsed; the parser emits none
+_NOTE_LABEL = re.compile(r"\[\w{1,3}\]")
+_LONGEST_CELL = 1_000
+_SHORT = 150  # characters
+_FEW_PIECES = 16
+
+
+def _roles_by_id() -> dict[int, tuple[int, str]]:
+    """A node's numeric tag is much cheaper to ask for than its name."""
+    tree = LexborHTMLParser("<p><!--comment-->")
+    ids = {node.tag: node.tag_id for node in tree.css("p")[0].iter(include_text=True)}
+    return {
+        ids.get(tag) or tree.create_node(tag).tag_id: (role, tag)
+        for role, tags in _ROLES.items()
+        for tag in tags.split()
+    }
+
+
+_ROLE_OF = _roles_by_id()
+_TEXT_ID = next(LexborHTMLParser("<p>text").css("p")[0].iter(include_text=True)).tag_id
+_ANY_OTHER = (_SPAN, "span")
+
+
+class BlockReader:
+    """Walks a tree once, without recursion, into `blocks` and `boxes` (inner ones first)."""
+
+    def __init__(self, root: LexborNode, judge: Judge, site: str = "") -> None:
+        self.blocks: list[Block] = []
+        self.boxes: list[Box] = []
+        self.pictures: list[LexborNode] = []  # with a description that is not in the text
+        self._parts: list[str] = []
+        self._hrefs: list[str] = []
+        self._notes: set[str | None] = set()  # the ids that footnote marks have pointed to
+        self._is_footnote = False
+        self._lists: list[int | None] = []  # for each open list, its next number
+        self._rows: list[list[Cell]] = []
+        self._grid = Grid()
+        self._tables = 0
+        self._marker = ""
+        self._walk(root, judge, site)
+
+    # Half of an extraction is spent here, and a call for each node would double that.
+    def _walk(self, root: LexborNode, judge: Judge, site: str) -> None:  # noqa: C901
+        blocks, parts, hrefs, notes = self.blocks, self._parts, self._hrefs, self._notes
+        role_of = _ROLE_OF.get
+        # For each open element: its role; for a box, the box around it, its first block, its
+        # names and its class; for an inline one, its meaning, its first part and its first link.
+        stack: list[tuple[LexborNode, int, str, int, int, str | None]] = []
+        box = "body"  # the tag of the innermost open box
+        in_link = in_bold = in_code = is_away = linked = away = bold = 0
+        struck_depth = 0  # how deep the outermost struck element is, if one is open
+        node = root.first_child
+        while True:
+            if node is None:
+                if not (depth := len(stack)):
+                    break
+                if depth > MAX_DEPTH:
+                    raise TooComplex(f"nested more than {MAX_DEPTH:,} deep")
+                if depth == struck_depth:
+                    struck_depth = 0
+                node, role, outer, start, names, look = stack.pop()
+                if role >= _BOX:
+                    if parts:
+                        self._flush(box, linked, away, bold)
+                        linked = away = bold = 0
+                    if role == _STRUCTURE:
+                        self._close_structure(box, start)
+                    if (names or role == _BOX) and len(blocks) - start > (0 if names else 1):
+                        self._add_box(start, names, look or box)
+                    box = outer
+                elif role >= _SPAN:
+                    in_link -= role == _LINK
+                    if outer:
+                        self._close_notation(outer, node, start, names)
+                elif role == _BOLD:
+                    in_bold -= 1
+                elif role == _CODE:
+                    in_code -= 1
+            elif (tag_id := node.tag_id) == _TEXT_ID:
+                if parts or not node.is_empty_text_node:
+                    text = node.text_content or ""
+                    parts.append(notation.struck(text) if struck_depth else text)
+                    if in_link:
+                        linked += (size := len(text.strip()))
+                        away += size * is_away
+                    if in_bold:
+                        bold += len(text)
+            else:
+                role, tag = role_of(tag_id, _ANY_OTHER)
+                if role >= _BOX:
+                    child, attributes = node.first_child, node.attributes
+                    if child is None and role == _BOX and not (parts or "data-attrs" in attributes):
+                        pass  # Substack writes a formula in that attribute
+                    elif (names := judge(tag, attributes, node)) == SKIP:
+                        pass
+                    elif box in _HEADINGS and tag in ("div", "p") and names >= 0:
+                        parts.append(" ")  # a heading's lines are one heading
+                        stack.append((node, _INLINE, "", 0, 0, None))
+                        node = child
+                        continue
+                    else:
+                        if parts:
+                            self._flush(box, linked, away, bold)
+                            linked = away = bold = 0
+                        if notes and attributes.get("id") in notes:
+                            self._is_footnote = True
+                        if role == _PRE or names == LISTING:
+                            self._add_listing(node)
+                        elif names == FORMULA:
+                            self._add_formula(formulas.formula(node), is_displayed=True)
+                        else:
+                            look = attributes.get("class")
+                            stack.append((node, role, box, len(blocks), names, look))
+                            if "style" in attributes and meaning_of(attributes) == "struck":
+                                struck_depth = struck_depth or len(stack)
+                            if role == _STRUCTURE:
+                                self._open_structure(tag, attributes)
+                            box, node = tag, child
+                            continue
+                elif role >= _SPAN:
+                    attributes = node.attributes
+                    meaning = meaning_of(attributes) if attributes else ""
+                    if tag in _MEANING_OF_TAG and meaning in ("", "label"):
+                        meaning = _MEANING_OF_TAG[tag]
+                    if notes and (attributes.get("id") or attributes.get("name")) in notes:
+                        self._is_footnote = True
+                    if meaning == "formula":
+                        self._add_formula(formulas.formula(node), formulas.is_displayed(node))
+                    elif meaning != "unseen" and (child := node.first_child):
+                        if meaning == "struck":
+                            struck_depth, meaning = struck_depth or len(stack) + 1, ""
+                        elif meaning == "label":
+                            if parts and not in_code and parts[-1][-1:].isalnum():
+                                parts.append(" ")
+                            meaning = ""
+                        elif meaning == "sidenote":
+                            parts.append(" (")
+                        stack.append((node, role, meaning, len(parts), len(hrefs), None))
+                        if role == _LINK:
+                            in_link += 1
+                            hrefs.append(href := attributes.get("href") or "")
+                            is_away = href.startswith("http") and site not in href
+                        node = child
+                        continue
+                elif role >= _INLINE:
+                    if role == _CODE and not (parts or in_code) and _has_lines(node):
+                        self._add_listing(node)  # though it has no `pre`
+                    elif child := node.first_child:
+                        stack.append((node, role, "", 0, 0, None))
+                        in_bold += role == _BOLD
+                        in_code += role == _CODE
+                        node = child
+                        continue
+                elif role == _BREAK:
+                    parts.append(_NEW_LINE)
+                elif role == _OBJECT:
+                    self._add_object(tag, node, box)
+            node = node.next
+        self._flush(box, linked, away, bold)
+
+    def _flush(self, tag: str, linked: int, away: int, bold: int) -> None:
+        """End a block with the text met since the last one."""
+        parts = self._parts
+        text = "".join(parts).strip()
+        pieces = tuple(parts) if len(text) < _SHORT else ()
+        hrefs = tuple(self._hrefs) if linked else ()
+        parts.clear()
+        self._hrefs.clear()
+        # Splitting a paragraph into words is slow, and most need none of it.
+        if "\n" in text or "\xa0" in text or "  " in text or "\t" in text:
+            text = " ".join(text.split())
+        if STRUCK_START in text:
+            text, pieces = notation.with_tildes(text), ()
+        if not text:
+            return
+        if self._is_footnote and tag != "td" and _NOTE_LABEL.fullmatch(text):
+            self._marker = f"{text} "
+            return
+        kind: BlockKind = "item" if (marker := self._marker) else "text"
+        if tag in _HEADINGS:
+            kind, marker = "heading", _HEADINGS[tag]
+        block = Block(text, tag, kind, marker, linked, away, bold, hrefs, pieces, self._is_footnote)
+        if _NEW_LINE not in text:
+            self.blocks.append(block)
+        elif paragraphs := _paragraphs(block):
+            self.blocks += paragraphs
+        else:
+            return
+        self._marker, self._is_footnote = "", False
+
+    def _close_notation(self, meaning: str, node: LexborNode, start: int, first_href: int) -> None:
+        """Rewrite the few parts from `start` on, which are a script, a mark or a side note."""
+        parts = self._parts
+        if meaning == "sidenote":
+            parts.append(")")
+            return
+        if len(parts) - start > _FEW_PIECES or sum(map(len, parts[start:])) > _SHORT:
+            return
+        written = "".join(parts[start:])
+        if is_struck := STRUCK_START in written:
+            written = notation.unstruck(written)
+        if not (text := written.strip()) or _NEW_LINE in text:
+            return
+        is_all_of_a_link = not (node.prev or node.next) and node.parent and node.parent.tag == "a"
+        hrefs = self._hrefs[max(0, first_href - bool(is_all_of_a_link)) :][:_FEW_PIECES]
+        before = notation.unstruck(parts[start - 1][-2:])[-1:] if start else ""
+        after = "" if written[-1].isspace() else _first_character(node.next)
+        if meaning == "mark" or (meaning == "sup" and hrefs):
+            self._notes.update(href.partition("#")[2] for href in hrefs if "#" in href[:-1])
+            rewritten = notation.note_mark(text)
+        elif meaning == "sup":
+            rewritten = notation.raised(text, before, after)
+        else:
+            rewritten = notation.lowered(text, before, after)
+        rewritten = written.replace(text, rewritten, 1)
+        parts[start:] = [notation.struck(rewritten) if is_struck else rewritten]
+
+    def _add_object(self, tag: str, node: LexborNode, box: str) -> None:
+        if tag == "img":
+            if alt := (node.attrs.get("alt") or node.attrs.get("title") or "").strip():
+                self._add_image(node, alt, box)
+        elif tag == "input":
+            if self._marker and not self._parts and node.attrs.get("type") == "checkbox":
+                self._parts.append("[x] " if "checked" in node.attrs else "[ ] ")
+        elif text := formulas.formula(node) if tag == "math" else formulas.script_formula(node):
+            self._add_formula(text, formulas.is_displayed(node))
+
+    def _add_image(self, node: LexborNode, alt: str, box: str) -> None:
+        """An image is its text if it is a formula or an emoji, or stands for a word or a value."""
+        parts = self._parts
+        if text := formulas.image_formula(node, alt):
+            parts.append(text)
+        elif notation.is_emoji(node, alt):
+            parts.append(alt)
+        elif notation.is_description(alt):
+            is_word = parts and parts[-1][-2:-1].isalpha() and parts[-1][-1] == " "
+            is_value = box == "td" and not parts and not _first_character(node.next, words=True)
+            following = _first_character(node.next, words=True)
+            if len(alt) <= 30 and (is_value or (is_word and following.islower())):
+                parts.append(alt)
+            else:
+                self.pictures.append(node)
+
+    def _add_formula(self, text: str, is_displayed: bool) -> None:
+        gap = _NEW_LINE * 2 if is_displayed else ""
+        self._parts.append(f"{gap}{text}{gap}")
+
+    def _add_box(self, start: int, names: int, look: str) -> None:
+        boxes, end = self.boxes, len(self.blocks)
+        if boxes and (inner := boxes[-1]).start == start and inner.end == end:
+            inner.names |= names
+            inner.look = look[:6]
+        # A lone listing's wrappers are named for its language and its buttons.
+        elif end - start > 1 or self.blocks[start].kind != "code":
+            boxes.append(Box(start, end, names, look[:6]))
+
+    def _add_listing(self, node: LexborNode) -> None:
+        if code := listing(node):
+            self.blocks.append(Block(code, "pre", "code"))
+
+    def _open_structure(self, tag: str, attributes: Attributes) -> None:
+        lists = self._lists
+        if tag == "li":
+            number = lists[-1] if lists else None
+            self._marker = "  " * min(len(lists) - 1, 8) + (
+                "- " if number is None else f"{number}. "
+            )
+            if number is not None:
+                lists[-1] = number + 1
+        elif tag == "ul":
+            lists.append(None)
+        elif tag == "ol":
+            start = attributes.get("start") or ""
+            lists.append(int(start) if start.isdecimal() and len(start) < 9 else 1)
+        elif tag == "tr":
+            self._rows.append([])
+        elif tag == "table":
+            self._tables += 1
+        elif tag in _SECTIONS:
+            self._grid.open_section()
+        elif self._rows:
+            self._rows[-1].append(Cell.of(len(self.blocks), attributes))
+
+    def _close_structure(self, tag: str, start: int) -> None:
+        if tag == "li":
+            self._marker = ""
+        elif tag in ("ul", "ol"):
+            self._lists.pop()
+        elif tag in _SECTIONS:
+            self._grid.close_section()
+        elif tag == "tr" and (row := self._join_row(self._rows.pop())):
+            self.blocks[start:] = [row]
+            while self.boxes and self.boxes[-1].start >= start:
+                self.boxes.pop()
+
+    def _join_row(self, cells: list[Cell]) -> Block | None:
+        """One block for a row of data. A row that lays out a page keeps its blocks."""
+        starts = [*(cell.start for cell in cells), len(self.blocks)]
+        blocks = self.blocks[starts[0] :] if starts[-1] - starts[0] <= 3 * len(cells) else []
+        if len(cells) > 1 and _is_numbered_listing(blocks):
+            return blocks[1]
+        if not blocks or not all(map(_fits_a_cell, blocks)):
+            self._grid.lay_out(cells, [""] * len(cells))
+            return None
+        texts = [
+            " ".join([block.text for block in self.blocks[start:end]])
+            for start, end in pairwise(starts)
+        ]
+        columns = self._grid.lay_out(cells, texts)
+        if len(cells) == 1 and len(columns) == cells[0].columns:
+            return None
+        row = Block(row_text(columns), "tr", "row", table=self._tables)
+        row.linked = sum(block.linked for block in blocks)
+        row.hrefs = tuple(href for block in blocks for href in block.hrefs)
+        row.is_footnote = any(block.is_footnote for block in blocks)
+        return row
+
+
+def _has_lines(code: LexborNode) -> bool:
+    return code.text_lexbor().strip().count("\n") > 1
+
+
+def _first_character(node: LexborNode | None, *, words: bool = False) -> str:
+    text = (node and node.text_content) or ""
+    return (text.lstrip() if words else text)[:1]
+
+
+def _paragraphs(block: Block) -> list[Block]:
+    """One <br> starts a line and two start a paragraph."""
+    lines = block.text.replace(" \0", "\0").replace("\0 ", "\0")
+    is_heading = block.kind == "heading"
+    lines = " ".join(filter(None, lines.split("\0"))) if is_heading else lines.replace("\0", "\n")
+    paragraphs = []
+    for text in filter(None, map(str.strip, lines.split("\n\n"))):
+        counts = block.linked, block.linked_away, block.bold
+        linked, away, bold = (count * len(text) // len(block.text) for count in counts)
+        paragraphs.append(Block(text, block.tag, "text", "", linked, away, bold))
+    for first in paragraphs[:1]:
+        first.kind, first.marker = block.kind, block.marker
+        first.hrefs, first.is_footnote = block.hrefs, block.is_footnote
+    return paragraphs
+
+
+def _is_numbered_listing(blocks: list[Block]) -> bool:
+    return len(blocks) == 2 and blocks[1].kind == "code" and is_gutter(blocks[0].text)
+
+
+def _fits_a_cell(block: Block) -> bool:
+    if block.kind == "code":
+        return "\n" not in block.text
+    return block.kind != "row" and block.tag != "h1" and len(block.text) < _LONGEST_CELL
