@@ -5,6 +5,8 @@ A time without a zone is taken as UTC. Nothing here judges whether a date is pla
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from zoneinfo import ZoneInfo, available_timezones
 
 _MAX_LENGTH = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -37,6 +39,22 @@ _ZONE_NAMES = {
 }  # fmt: skip
 _ZONES = {name: hours * 60 for hours, names in _ZONE_NAMES.items() for name in names.split()}
 
+# Zones in words. Those that name no season follow it.
+_SPELT_ZONES = {
+    "eastern time": "america/new_york", "central time": "america/chicago",
+    "mountain time": "america/denver", "pacific time": "america/los_angeles",
+    "et": "america/new_york", "ct": "america/chicago", "pt": "america/los_angeles",
+    "central european time": "cet", "central european standard time": "cet",
+    "central european summer time": "cest", "british summer time": "bst",
+    "greenwich mean time": "gmt", "coordinated universal time": "utc", "japan standard time": "jst",
+    "india standard time": "asia/kolkata", "china standard time": "asia/shanghai",
+    **{
+        f"{region} {season} time": f"{region[0]}{season[0]}t"
+        for region in ("eastern", "central", "mountain", "pacific")
+        for season in ("standard", "daylight")
+    },
+}  # fmt: skip
+
 _USUAL_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-][01]\d:?[0-5]\d)?")
 _USUAL_RFC_822 = re.compile(
     r"[A-Za-z]{3}, (\d\d) ([A-Za-z]{3}) (\d{4}) (\d\d:\d\d:\d\d) (?:GMT|([+-][01]\d[0-5]\d))"
@@ -49,6 +67,8 @@ _TIME = re.compile(
 )
 _OFFSET = re.compile(r"\s*(?:gmt|utc?|z)?\s*([+-])(\d\d?)(?::?(\d\d))?(?![\d:/.-])z?")
 _ZONE = re.compile(r",?\s*([a-z]+)\b")
+_PLACE = re.compile(r"[(\[]?\b([a-z]++(?:/[a-z][a-z_]*+(?:-[a-z]++)*+(?:[+-]\d++)?){1,2})[)\]]?")
+_SPELT_ZONE = re.compile(rf"(?<=[\dm)] )(?:{'|'.join(_SPELT_ZONES)})\b")
 _TOKEN = re.compile(r"(\d+)(?:st|nd|rd|th|er)?|([^\W\d_]+)")
 _DOTTED = re.compile(r"\d\d?\. ?\d\d?\. ?\d{4}")
 
@@ -90,12 +110,30 @@ def _parse_odd(text: str) -> datetime | None:
     if re.fullmatch(r"1\d{9}(\d{3})?", text):
         return from_epoch(int(text))
     text = _COMPACT.sub(lambda match: "{}-{}-{} {}:{}:{}".format(*match.groups("0")), text)
+    text, place = _without_place(_SPELT_ZONE.sub(lambda match: _SPELT_ZONES[match[0]], text))
     text = _COMMENT.sub(lambda match: _zone_in_comment(match[0]), text)
     if not (time := _TIME.search(text)):
         return _day(text)
     before = text[: time.start()]
     minutes, after = _zone(text[time.end() :], date_follows=not any(map(str.isdigit, before)))
-    return _day(f"{before} {after}") + _time_of_day(time) - timedelta(minutes=minutes)
+    local = _day(f"{before} {after}") + _time_of_day(time)
+    if minutes is None and place:
+        return local.replace(tzinfo=place).astimezone(UTC)
+    return local - timedelta(minutes=minutes or 0)
+
+
+def _without_place(text: str) -> tuple[str, ZoneInfo | None]:
+    """Take out a zone that is named as `Europe/Paris` is."""
+    if "/" not in text or not (found := _PLACE.search(text)):
+        return text, None
+    if (name := _zone_names().get(found[1])) is None:
+        return text, None
+    return f"{text[: found.start()]} {text[found.end() :]}".strip(), ZoneInfo(name)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
 
 
 def _zone_in_comment(comment: str) -> str:
@@ -113,8 +151,8 @@ def _time_of_day(time: re.Match[str]) -> timedelta:
     return timedelta(hours=hour, minutes=minute, seconds=min(second, 59), microseconds=fraction)
 
 
-def _zone(text: str, *, date_follows: bool) -> tuple[float, str]:
-    """Split what follows the time into minutes east of UTC and the rest."""
+def _zone(text: str, *, date_follows: bool) -> tuple[float | None, str]:
+    """Split what follows the time into minutes east of UTC, if it says, and the rest."""
     name = _ZONE.match(text)
     offset = _OFFSET.match(text) or (name and _OFFSET.match(text, name.end()))
     if offset:
@@ -128,7 +166,7 @@ def _zone(text: str, *, date_follows: bool) -> tuple[float, str]:
         return 0, ""
     if not date_follows and not re.fullmatch(r"[\s,.]*(\d{4}|uhr|h)?\s*(gmt|utc)?", text):
         raise ValueError("an unknown zone")
-    return 0, text
+    return None, text
 
 
 def _day(text: str) -> datetime:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from devtrends.model import Json, Mention, Snapshot
-from devtrends.text.html.markup import clean, html_to_text
+from devtrends.text.html.markup import clean, read_html
+from devtrends.text.urls import absolute
 
 _MAX_LINE = 2000
 _MAX_TAGS = 100
@@ -26,12 +27,15 @@ def moment(value: datetime | None) -> datetime | None:
 
 def storable_mention(mention: Mention) -> Mention:
     """Its content becomes plain text."""
-    content = html_to_text(mention.content) if mention.is_html else mention.content.strip()
+    content, links = mention.content.strip(), mention.links
+    if mention.is_html:
+        content, links = read_html(content, mention.url or "")
     return replace(
         mention,
         url=mention.url and clean(mention.url),
         title=line(mention.title),
         content=clean(content),
+        links=links,
         is_html=False,
         published_at=moment(mention.published_at),
         author=line(mention.author or "") or None,
@@ -42,6 +46,15 @@ def storable_mention(mention: Mention) -> Mention:
         canonical_url=mention.canonical_url and clean(mention.canonical_url),
         metadata=_json(mention.metadata),
     )
+
+
+def filed_mention(mention: Mention) -> Mention:
+    """As it is stored: a share that has a page of its own goes under the link that it shares."""
+    mention = storable_mention(mention)
+    shared = mention.is_share and mention.metadata.get("external_url")
+    if not isinstance(shared, str) or not absolute(shared, ""):
+        return mention
+    return replace(mention, url=shared, discussion_url=mention.discussion_url or mention.url)
 
 
 def storable_snapshot(snapshot: Snapshot) -> Snapshot:

@@ -16,7 +16,7 @@ from devtrends.store.fetches import Fetch, ReadMark
 from devtrends.store.mentions import SourceKey
 from devtrends.store.postgres.database import Connection
 from devtrends.store.snapshots import write_snapshots
-from devtrends.text.storable import storable_mention, storable_snapshot
+from devtrends.text.storable import filed_mention, storable_snapshot
 
 Job = tuple[Fetch, ConfiguredSource | None]  # a page has no source
 
@@ -88,7 +88,7 @@ def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> 
             if item.cleaned or (document.source_id, item.item_hash) in unchanged:
                 continue
             try:
-                cleaned = storable_mention(item.mention)
+                cleaned = filed_mention(item.mention)
             except Failure as failure:
                 del items[place]
                 result.part = _rejecting(result.part, runtime.message(f"items[{place}]: {failure}"))

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 from devtrends.model import Extent, Json, Mention
 from devtrends.text import charset
 from devtrends.text.dates import parse_date
-from devtrends.text.feed import titles, values
+from devtrends.text.feed import shares, titles, values
 from devtrends.text.html.markup import clean
 
 _PUBLISHED = ("published", "pubdate", "issued", "dcterms:issued", "dc:date", "date")
@@ -19,14 +19,23 @@ _CHANGED = ("created", "dcterms:created", "updated", "modified", "dcterms:modifi
 _TEXTS = {
     "content:encoded": Extent.CONTENT,
     "content": Extent.CONTENT,
-    "xhtml:body": Extent.CONTENT,
+    **dict.fromkeys(("xhtml:body", "body", "xhtml:div", "content:body"), Extent.CONTENT),
+    **dict.fromkeys(("fulltext", "full-text", "yandex:full-text", "turbo:content"), Extent.CONTENT),
     "description": Extent.SUMMARY,
     "summary": Extent.SUMMARY,
     "dc:description": Extent.SUMMARY,
+    **dict.fromkeys(("dcterms:description", "dcterms:abstract", "abstract"), Extent.SUMMARY),
     "media:description": Extent.SUMMARY,
     "itunes:summary": Extent.SUMMARY,
     "itunes:subtitle": Extent.SUMMARY,
+    "media:text": Extent.SUMMARY,
 }
+_AUTHORS = (
+    *("dc:creator", "author", "itunes:author", "dc:author", "dcterms:creator", "creator"),
+    *("dc:contributor", "contributor"),
+)
+_BASE64 = re.compile(r"\s*+[A-Za-z0-9+/]{12,}+(?:\s*+[A-Za-z0-9+/=]++)*+\s*+")
+_FILE_TYPES = ("image/", "audio/", "video/", "application/pdf")
 _VOID = frozenset({"br", "hr", "img", "wbr"})
 _LOOKS_LIKE_HTML = re.compile(r"</(?:p|a|div|li|span|pre)>|<br ?/?>")
 
@@ -66,10 +75,13 @@ def read_item(item: Element, channel: Channel) -> Mention:
     original = values.link(_text(fields, "feedburner:origlink"), base)
     discussion = values.link(_text(fields, "comments"), base) or _link(fields, "replies", base)
     content, is_html, extent = _content(fields)
-    return Mention(
+    title = _title(fields, is_atom=item.tag == "entry")
+    if source := "source" in fields and _text(fields, "source"):
+        title = shares.without_source(title, titles.from_html(source))
+    mention = Mention(
         key=_text(fields, "guid", "id") or _about(item) or None,
         url=url,
-        title=_title(fields, is_atom=item.tag == "entry"),
+        title=title,
         published_at=_date(fields),
         content=content,
         is_html=is_html,
@@ -82,6 +94,7 @@ def read_item(item: Element, channel: Channel) -> Mention:
         canonical_url=original,
         metadata=_metadata(fields, base),
     )
+    return shares.with_stated_values(mention)
 
 
 def _channel(root: Element) -> Element:
@@ -149,7 +162,9 @@ def _about(item: Element) -> str:
 
 
 def _title(fields: Fields, *, is_atom: bool) -> str:
-    for element in _each(fields, "title", "dc:title") or _each(fields, "media:title"):
+    for element in _each(fields, "title", "dc:title", "dcterms:title") or _each(
+        fields, "media:title"
+    ):
         kind, text = element.get("type", "").lower(), _inner(element)
         if len(element) and "xhtml" in kind:
             title = titles.line("".join(element.itertext()))
@@ -178,7 +193,11 @@ def _content(fields: Fields) -> tuple[str, bool, Extent]:
         for element in fields.get(name, ()):
             kind = element.get("type", "").lower()
             if "/" in kind and not kind.startswith("text/") and "html" not in kind:
-                continue  # an image or some other file, inline
+                # Some other file, inline, which Atom has in base64.
+                text = "" if kind.startswith(_FILE_TYPES) else _from_base64(element.text or "")
+                if text:
+                    return text, _LOOKS_LIKE_HTML.search(text) is not None, extent
+                continue
             if text := _inner(element).strip():
                 if kind:
                     is_html = "html" in kind or len(element) > 0
@@ -195,12 +214,24 @@ def _inner(element: Element) -> str:
         parts: list[str] = []
         _write(element, parts, is_html="xhtml" not in element.get("type", ""))
         return "".join(parts)
-    if element.get("mode") == "base64":
-        try:
-            return clean(charset.decode(binascii.a2b_base64(element.text or "")))
-        except ValueError:
-            return ""
-    return element.text or ""
+    text = element.text or ""
+    if not element.attrib:
+        return text
+    if "base64" in f"{element.get('mode')} {element.get('encoding')}".lower():
+        return _from_base64(text)
+    # Some take Atom's rule to be that any media type means base64.
+    is_encoded = "/" in element.get("type", "") and _BASE64.fullmatch(text)
+    return (is_encoded and _from_base64(text)) or text
+
+
+def _from_base64(encoded: str) -> str:
+    """Empty unless it holds text."""
+    try:
+        text = charset.decode(binascii.a2b_base64(encoded), "text/plain; charset=utf-8")
+    except ValueError:
+        return ""
+    start = text[:1000]
+    return clean(text) if start.count("\ufffd") * 20 <= len(start) and "\0" not in start else ""
 
 
 def _write(parent: Element, parts: list[str], *, is_html: bool = False) -> None:
@@ -219,7 +250,7 @@ def _write(parent: Element, parts: list[str], *, is_html: bool = False) -> None:
 
 
 def _author(fields: Fields) -> str | None:
-    for name in ("dc:creator", "author", "itunes:author"):
+    for name in _AUTHORS:
         if name in fields:
             people = (e.findtext("name") or e.findtext("email") or e.text for e in fields[name])
             if author := values.author(filter(None, people)):

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from devtrends.model import Drift, Extent, Json, Mention, Normalized
 from devtrends.text.dates import from_epoch, parse_date
-from devtrends.text.feed import titles, values
+from devtrends.text.feed import shares, titles, values
 from devtrends.text.feed.collector import ItemCollector
 from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEMS, MAX_PARTS, OverLimit
 from devtrends.text.html.markup import clean
@@ -78,12 +78,8 @@ def _mention(item: dict[str, Json], base: str, author: str | None) -> Mention:
         ("", True, Extent.SUMMARY),
     )
     date = item.get("date_published") or item.get("date_modified")
-    metadata = {
-        "media": _media(item, base),
-        "image": values.link(_text(item, "image"), base),
-        "external_url": external,
-    }
-    return Mention(
+    metadata = {"media": _media(item, base), "image": values.link(_text(item, "image"), base)}
+    mention = Mention(
         key=key or None,
         url=values.link(_text(item, "url"), base) or external or permalink,
         title=titles.from_plain(_text(item, "title")),
@@ -95,6 +91,7 @@ def _mention(item: dict[str, Json], base: str, author: str | None) -> Mention:
         tags=values.names(clean(tag) for tag in _list(item, "tags") if isinstance(tag, str)),
         metadata={name: value for name, value in metadata.items() if value},
     )
+    return shares.as_share_of(mention, external) if external else mention
 
 
 def _author(parent: dict[str, Json]) -> str | None:

@@ -18,7 +18,7 @@ from devtrends.text.feed.strict import Malformed, StrictParser
 
 _BOUNDARY = re.compile(
     r"<(/?)((?:atom:|a10:|a:|rss:)?(?:item|entry))(?:\s[^<>]*+)?(?<!/)>"
-    r"|</(?:channel|rss|(?:\w+:)?(?:feed|rdf))\s*>",
+    r"|</(?:channel|rss|(?:\w{1,20}:)?(?:feed|rdf))\s*>",
     re.I,
 )
 _TAG = re.compile(r"<(/?)([\w:.-]++)[^<>]*+>")

@@ -9,7 +9,7 @@ from devtrends.model import Failure, Outcome
 _WITHIN = 100_000  # characters; a feed starts sooner, whatever its server printed first
 _ROOT = re.compile(
     r"<!--.*?(?:-->|\Z)|(?P<page></?(?:html|body)\b|<!doctype\s+html)"
-    r"|(?P<root><(?:rss|channel|(?:[\w-]{1,20}:)?(?:feed|rdf))[\s>/])|(?P<tag><[a-z])",
+    r"|(?P<root><(?:[\w-]{1,20}:)?(?:rss|channel|feed|rdf)[\s>/])|(?P<tag><[a-z])",
     re.I | re.S,
 )
 _DECLARATION = re.compile(r"<!ENTITY\s+(%\s+)?([^\s<>]+)\s+([^<>]*)", re.I)

@@ -14,11 +14,14 @@ from devtrends.text.feed.strict import Malformed, StrictParser
 
 # The parts of a feed that have a title and a link without being items.
 _FRAME = frozenset({"rss", "rdf:rdf", "channel", "feed", "image", "textinput"})
+_PREFIXED_RSS = re.compile(r"<([\w-]{1,20}:)(?:rss|channel)\b", re.I)
 _ITEM_WORDS = re.compile(r"item|entry|post|article|story", re.I)
 
 
 def read_xml(text: str, prolog: Prolog, url: str) -> Normalized:
     text = text[prolog.end :]
+    if prefixed := _PREFIXED_RSS.match(text):  # RSS 2 has no namespace, so any will do
+        text = text.replace(f"<{prefixed[1]}", "<").replace(f"</{prefixed[1]}", "</")
     try:
         root, collector = _read_strictly(text, url)
     except Malformed:

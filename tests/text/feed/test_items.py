@@ -85,6 +85,7 @@ def test_reads_every_field_of_a_json_item():
         content="a < b",
         is_html=False,
         extent=Extent.CONTENT,
+        is_share=True,
         author="Jo, Al",
         tags=("go",),
         metadata={
