@@ -1,0 +1,83 @@
+"""How much it means that two titles share a word, given how common it was in the month before."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from devtrends.analysis.search.lexemes import of_word
+from devtrends.analysis.trends.background import usual_terms
+from devtrends.text.words import split
+
+_LEAST = 0.2
+_BACKGROUND_STORIES = 3000  # the background counts as this much past
+_COMMONEST = 0.05  # a word in this share of titles weighs nothing
+# Shares of what the background does not list.
+_WORD, _PHRASE, _SMALL_NUMBER, _NUMBER = 5e-5, 1e-5, 0.02, 0.002
+_IS_NUMBER = re.compile(r"v?(\d+(?:\.\d+)*)")
+_IS_SMALL = re.compile(r"\d|10|(?:19|20)\d\d")
+
+
+class _Usual(NamedTuple):
+    shares: dict[str, float]
+    plain: set[str]
+
+
+class Rarity:
+    def __init__(self, stories: int = 0, terms: Iterable[tuple[str, int]] = ()) -> None:
+        """The past: how many stories it had, and in how many of them each term stood."""
+        self._stories = stories + _BACKGROUND_STORIES
+        self._counts = _by_stem(terms)
+        self._usual = _usual()
+
+    def weight(self, stems: str) -> float:
+        """Of a word, or of two with a space between: about 1 for Python, and 7 for a new name."""
+        if " " in stems:
+            usual = self._usual.shares.get(stems, _PHRASE)
+        elif is_number(stems):
+            usual = _SMALL_NUMBER if _IS_SMALL.fullmatch(stems) else _NUMBER
+        else:
+            usual = self._usual.shares.get(stems, _WORD)
+        share = (self._counts.get(stems, 0) + usual * _BACKGROUND_STORIES) / self._stories
+        return max(round(math.log(_COMMONEST / share), 1), _LEAST)
+
+    def is_plain(self, word: str) -> bool:
+        return word in self._usual.plain
+
+
+@lru_cache(maxsize=8192)
+def stem(word: str) -> str:
+    """Empty for a stop word. A number loses its "v" and its closing zeros."""
+    if number := _IS_NUMBER.fullmatch(word):
+        return re.sub(r"(?:\.0)+$", "", number[1])
+    return next(iter(of_word(word)), "")
+
+
+def is_number(word: str) -> bool:
+    return word.replace(".", "").isdigit()
+
+
+def _by_stem(terms: Iterable[tuple[str, float]]) -> dict[str, float]:
+    found: defaultdict[str, float] = defaultdict(float)
+    for term, amount in terms:
+        words = term.split() if term.replace(" ", "").isalpha() else split(term)
+        stems = [each for each in map(stem, words) if each]
+        if len(stems) == 2:
+            found[" ".join(stems)] += amount
+        if " " not in term:  # the words of a phrase are terms already, but not those of COVID-19
+            for each in stems:
+                found[each] += amount
+    return found
+
+
+@cache
+def _usual() -> _Usual:
+    shares = _by_stem((usual.term, usual.share) for usual in usual_terms())
+    votes = _by_stem(
+        (usual.term, usual.share if usual.is_plain else -usual.share)
+        for usual in usual_terms()
+        if usual.term.isalpha()
+    )
+    return _Usual(shares, {word for word, vote in votes.items() if vote > 0})

@@ -1,0 +1,189 @@
+"""What is kept of a story to compare it with others."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import xxhash
+
+from devtrends.analysis.events.rarity import Rarity, is_number, stem
+from devtrends.analysis.trends.rising import publisher
+from devtrends.text.common_words import NO_TERM
+from devtrends.text.words import split
+
+VERSION = 1  # raise it when sketches, ties or their weights change
+MAX_TITLES = 3
+OPENING = 600  # characters of the text
+_MAX_TITLE = 300
+_MAX_NAMES = 10  # of the opening
+_LEADS = 2
+_MAX_KEYS = 12
+_MIN_KEY_WEIGHT = 1.0
+_NO_TERM_WEIGHT = 1.5  # "announcing" and the like, which no past counts
+_DECISIVE = 9.0
+_MIN_NAME_WEIGHT = 3.0
+
+_NEWS = """release announce announcement launch introduce unveil available arrive acquire
+    acquisition buy deal join ban outage leak breach hack hacker vulnerability flaw cve die rip
+    sue lawsuit say drop deprecate shut end remove reveal warn billion million report confirm
+    plan now"""
+_NEWS_STEMS = frozenset(map(stem, _NEWS.split()))
+_LESSON = """how why what tutorial tutorials beginner beginners guide learn learning course tips
+    best top using build building create make getting explained introduction example examples vs
+    free i my you your"""
+_LESSON_WORDS = frozenset(_LESSON.split())
+_FURNITURE = """com org net io dev html php index blog post watch article news wiki blob master
+    github medium youtube youtu"""
+_ADDRESS_STEMS = frozenset(map(stem, _FURNITURE.split()))
+_VIDEO_HOSTS = ("youtube.com", "youtu.be", "twitch.tv", "vimeo.com")
+
+_PART = re.compile(
+    r"(?:\b(?:part|pt|episode|ep|chapter|day|week|issue|lesson|vol|volume)\.?[ -]?|#)"
+    r"(\d+|[ivx]+|one|two|three|four|five)\b",
+    re.I,
+)
+_PART_NUMBERS = {
+    word: str(number)
+    for words in ("i ii iii iv v", "one two three four five")
+    for number, word in enumerate(words.split(), 1)
+}
+_ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,7}|GHSA(?:-[a-z0-9]{4}){3})\b", re.I)
+_LINK = re.compile(r"https?://\S+")
+_PATH = re.compile(r"//[^/]*([^?#]{0,300})")
+_ADDRESS_WORD = re.compile(r"[a-z]{3,20}")
+_SENTENCE = re.compile(r"[.!?:]\s|\n")
+
+
+class Material(NamedTuple):
+    """What a sketch is made from."""
+
+    story_id: int
+    dated_at: float  # Unix time
+    url: str | None
+    titles: Sequence[str]
+    opening: str = ""
+    addresses: Sequence[int] = ()  # hashes of its own addresses
+    links: Sequence[int] = ()  # and of those that its text links to
+
+
+@dataclass(slots=True)
+class Sketch:
+    """Words are stems, each with its weight. It is stored as JSON, so it holds no sets."""
+
+    story_id: int
+    dated_at: float
+    publisher: str
+    addresses: list[int]
+    links: list[int]
+    words: dict[str, float] = field(default_factory=dict)  # of the titles
+    phrases: dict[str, float] = field(default_factory=dict)  # what two words weigh less together
+    names: list[str] = field(default_factory=list)  # the words that are not plain English
+    leads: list[str] = field(default_factory=list)  # what the titles begin with
+    hints: dict[str, float] = field(default_factory=dict)  # the words of the address
+    cast: dict[str, float] = field(default_factory=dict)  # the rare names of the opening
+    spellings: dict[str, str] = field(default_factory=dict)  # where a stem is not the word
+    versions: dict[str, list[str]] = field(default_factory=dict)  # by the name before them
+    releases: dict[str, float] = field(default_factory=dict)  # a name with its version
+    parts: list[str] = field(default_factory=list)
+    advisories: list[str] = field(default_factory=list)
+    is_news: bool = False  # a title has a word such as "acquires"
+    lesson_words: float = 0  # such as "how" and "tutorial", in a title
+    is_video: bool = False
+
+
+class Keys(NamedTuple):
+    held: list[int]  # what others find a story by
+    wanted: dict[int, float]  # what it finds them by, each with what a match counts
+
+
+def sketch(story: Material, rarity: Rarity) -> Sketch:
+    by = publisher(story.url)
+    made = Sketch(story.story_id, story.dated_at, by, list(story.addresses), list(story.links))
+    titles = [_LINK.sub(" ", title[:_MAX_TITLE]) for title in story.titles[:MAX_TITLES]]
+    for title in titles:
+        words = split(title)
+        _read_title(made, words, rarity)
+        made.lesson_words += sum(word.lower() in _LESSON_WORDS for word in words) / len(titles)
+    made.is_news = not _NEWS_STEMS.isdisjoint(made.words)
+    made.is_video = by.endswith(_VIDEO_HOSTS)
+
+    headline, opening = "\n".join(titles), story.opening[:OPENING]
+    parts = map(str.lower, _PART.findall(headline))
+    made.parts = sorted({_PART_NUMBERS.get(part, part.lstrip("0")) for part in parts})
+    advisories = _ADVISORY.findall(headline) or _ADVISORY.findall(f"{story.url} {opening}")
+    made.advisories = sorted(set(map(str.upper, advisories)))
+
+    path = _PATH.search(story.url or "")
+    address = _ADDRESS_WORD.findall(f"{by} {unquote(path[1]).lower() if path else ''}")
+    for word in (stem(each) for each in address if each not in NO_TERM):
+        if word and word not in made.words and word not in _ADDRESS_STEMS:
+            made.hints[word] = rarity.weight(word)
+    for name in _names(opening):
+        word = stem(name)
+        if len(made.cast) < _MAX_NAMES and word and _is_rare_name(word, rarity):
+            made.cast[word] = rarity.weight(word)
+            made.spellings.setdefault(word, name)
+    return made
+
+
+def keys(story: Sketch) -> Keys:
+    words = {word: weight for word, weight in story.words.items() if not is_number(word)}
+    found = {name: weight / 2 for name, weight in story.cast.items()} | words | story.releases
+    rarest = sorted(found, key=lambda word: (-found[word], word))[:_MAX_KEYS]
+    chosen = {word: found[word] for word in rarest if found[word] >= _MIN_KEY_WEIGHT}
+    chosen |= dict.fromkeys(story.advisories[:_MAX_KEYS], _DECISIVE)
+    wanted = {xxhash.xxh32_intdigest(word.encode()) >> 1: w for word, w in chosen.items()}
+    # A link and an address look for each other, by keys that differ in every bit.
+    ends = [*(a % 2**31 for a in story.addresses), *(~(link % 2**31) for link in story.links)]
+    return Keys([*wanted, *ends], wanted | {~end: _DECISIVE for end in ends})
+
+
+def _read_title(made: Sketch, written: Sequence[str], rarity: Rarity) -> None:
+    # In Title Case, a capital says nothing.
+    is_sentence = sum(len(word) > 3 and word.islower() for word in written) > 1
+    before, leads = "", 0
+    for place, spelled in enumerate(written):
+        if not (word := stem(spelled)):
+            before = ""
+            continue
+        is_term = spelled.lower() not in NO_TERM
+        made.words[word] = weight = rarity.weight(word) if is_term else _NO_TERM_WEIGHT
+        if spelled != word:
+            made.spellings.setdefault(word, spelled)
+        if before:
+            apart = made.words[before] + weight
+            together = max(rarity.weight(f"{before} {word}"), made.words[before], weight)
+            if apart > together + 0.5:
+                made.phrases[f"{before} {word}"] = round(apart - together, 1)
+        if is_term and not is_number(word):
+            has_capital = _has_capital(spelled if is_sentence and place else spelled[1:])
+            if (has_capital or not rarity.is_plain(word)) and word not in made.names:
+                made.names.append(word)
+            if (leads := leads + 1) <= _LEADS and word not in made.leads:
+                made.leads.append(word)
+            before = word
+            continue
+        if is_number(word) and before and ("." in spelled or before in made.names):
+            made.versions.setdefault(before, []).append(word)
+            made.releases[f"{before} {word}"] = rarity.weight(f"{before} {word}")
+        if word not in ("version", "releas"):  # "Nim version 1.4"
+            before = ""
+
+
+def _names(text: str) -> Iterator[str]:
+    """The words that have a capital, other than for beginning a sentence."""
+    for sentence in _SENTENCE.split(text):
+        for place, word in enumerate(split(sentence)):
+            if _has_capital(word if place else word[1:]) and word.lower() not in NO_TERM:
+                yield word
+
+
+def _has_capital(letters: str) -> bool:
+    return letters != letters.lower()
+
+
+def _is_rare_name(word: str, rarity: Rarity) -> bool:
+    is_name = not is_number(word) and not rarity.is_plain(word)
+    return is_name and rarity.weight(word) >= _MIN_NAME_WEIGHT

@@ -1,0 +1,212 @@
+"""How likely it is that two stories cover one piece of news, and why."""
+
+import json
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from operator import mul
+from pathlib import Path
+from typing import NamedTuple
+
+from devtrends.analysis.events.rarity import is_number
+from devtrends.analysis.events.sketch import Sketch
+
+WEIGHTS = Path(__file__).with_name("weights.json")
+
+DAY = 86400
+REACH = 4 * DAY  # stories further apart are not compared
+WEAKEST = 0.1  # a tie less likely is not kept
+CONFLICT = -1.0  # the chance of two stories that are known to differ
+
+_NEAREST = 12  # holders of a key on either side in time
+_MAX_CANDIDATES = 20
+_MIN_KEYS_WEIGHT = 4.0
+_FEW_LINKS = 5  # a text with more may be a round-up
+_WORDS_NAMED = 4
+
+Holder = tuple[float, int]  # a story's date and id
+
+
+class Tie(NamedTuple):
+    earlier_id: int
+    later_id: int
+    chance: float
+    reason: str
+
+
+class Features(NamedTuple):
+    """What the titles and addresses of two stories say. The weights are in this order."""
+
+    evidence: float  # the shared words' weight, a usual phrase counting once
+    shared: float  # how many they are
+    name: float  # the rarest shared name
+    names: float  # counts for more among many shared words
+    release: float  # a name with its version, where one title announces it
+    leads: float  # shared words that a title begins with
+    hints: float  # more words that are shared, with the help of addresses and openings
+    own_name: float  # one has a rare name that the other lacks
+    own_names: float  # both have
+    days: float
+    is_one_publisher: float
+    template: float  # one publisher's titles share many words
+    is_news: float
+    lesson_words: float
+    videos: float
+    shorter_title: float
+
+
+def candidates(
+    story: Sketch, keys: Mapping[int, float], holders: Mapping[int, Sequence[Holder]]
+) -> list[int]:
+    """The stories worth comparing with this one. Each key's holders are in order of time."""
+    found: defaultdict[int, float] = defaultdict(float)
+    for key, weight in keys.items():
+        if held := holders.get(key):
+            at = bisect_left(held, (story.dated_at, story.story_id))
+            for dated_at, other in held[max(at - _NEAREST, 0) : at + _NEAREST + 1]:
+                if abs(dated_at - story.dated_at) <= REACH:
+                    found[other] += weight
+    found.pop(story.story_id, None)
+    near = [other for other, weight in found.items() if weight >= _MIN_KEYS_WEIGHT]
+    return sorted(near, key=found.__getitem__, reverse=True)[:_MAX_CANDIDATES]
+
+
+def tie(one: Sketch, other: Sketch) -> Tie | None:
+    a, b = in_order(one, other)
+    shared = shared_words(a, b)
+    odds = _log_odds(features(a, b, shared)) if shared else -math.inf
+    chance, reason = max([(_chance(odds), ""), *_other_evidence(a, b, shared, odds)])
+    if chance < WEAKEST:
+        return None
+    if are_different(a, b):
+        return Tie(a.story_id, b.story_id, CONFLICT, "")
+    reason = reason or f"both titles say {_quote(shared, b)}"
+    return Tie(a.story_id, b.story_id, round(chance, 3), reason)
+
+
+def in_order(one: Sketch, other: Sketch) -> tuple[Sketch, Sketch]:
+    if one.dated_at == other.dated_at:  # not by id, which depends on the order of arrival
+        is_first = one.addresses <= other.addresses
+    else:
+        is_first = one.dated_at < other.dated_at
+    return (one, other) if is_first else (other, one)
+
+
+def shared_words(a: Sketch, b: Sketch) -> dict[str, float]:
+    """By the weights of the earlier story, whose past does not hold the event itself."""
+    return {word: weight for word, weight in a.words.items() if word in b.words}
+
+
+def features(a: Sketch, b: Sketch, shared: Mapping[str, float]) -> Features:
+    evidence = sum(shared.values()) - sum(w for p, w in a.phrases.items() if p in b.phrases)
+    name = max((w for word, w in shared.items() if word in a.names or word in b.names), default=0)
+    releases = [w for release, w in a.releases.items() if release.split()[0] in b.versions]
+    own, count = (_own_name(a, b), _own_name(b, a)), math.log(len(shared))
+    is_one_publisher = bool(a.publisher) and a.publisher == b.publisher
+    is_news = a.is_news or b.is_news
+    return Features(
+        evidence=math.log1p(max(evidence, 0)),
+        shared=count,
+        name=name,
+        names=name * count,
+        release=max(releases, default=0) * is_news,
+        leads=min(sum(word in a.leads or word in b.leads for word in shared), 2),
+        hints=0 if is_one_publisher else math.log1p(_hinted(a, b)),
+        own_name=max(own),
+        own_names=min(own),
+        days=math.log(0.5 + (b.dated_at - a.dated_at) / DAY),
+        is_one_publisher=is_one_publisher,
+        template=is_one_publisher * count,
+        is_news=is_news,
+        lesson_words=min(max(a.lesson_words, b.lesson_words), 2),
+        videos=a.is_video + b.is_video,
+        shorter_title=math.log(min(len(a.words), len(b.words))),
+    )
+
+
+def are_different(a: Sketch, b: Sketch) -> bool:
+    """Two releases, two parts of a series or two vulnerabilities."""
+    for ours, theirs in ((a.parts, b.parts), (a.advisories, b.advisories)):
+        if ours and theirs and set(ours).isdisjoint(theirs):
+            return True
+    only_a, only_b = a.words.keys() - b.words.keys(), b.words.keys() - a.words.keys()
+    if only_a and only_b and all(map(is_number, only_a | only_b)):
+        return True
+    agreements = [
+        f"{x}.".startswith(f"{y}.") or f"{y}.".startswith(f"{x}.")
+        for name, versions in a.versions.items()
+        for x in versions
+        for y in b.versions.get(name, ())
+    ]
+    return bool(agreements) and not any(agreements)
+
+
+def _other_evidence(
+    a: Sketch, b: Sketch, shared: Mapping[str, float], odds: float
+) -> Iterable[tuple[float, str]]:
+    """What advisories, links and openings add. No labelled texts exist, so it is not learned."""
+    if advisories := [each for each in a.advisories if each in b.advisories]:
+        is_list = len(a.advisories) + len(b.advisories) > 3 * len(advisories) + 1
+        yield (_chance(odds + 2) if is_list else 0.95), f"both name {advisories[0]}"
+    if a.publisher == b.publisher:  # a site links to its own posts, and opens them alike
+        return
+    for source, target in ((a, b), (b, a)):
+        if source.links and not set(source.links).isdisjoint(target.addresses):
+            is_about = max(shared.values(), default=0) >= 2
+            is_about |= any(name in source.cast for name in target.words)
+            least = 0.6 if len(source.links) <= _FEW_LINKS else 0.5 * is_about
+            yield max(_chance(odds + 4), least), "one links to the other"
+    if a.links and not set(a.links).isdisjoint(b.links):
+        yield _chance(odds + 1.5), "both link to one page, and their titles agree"
+    if a.cast or b.cast:
+        ours, theirs = _rare_names(a), _rare_names(b)
+        both = {name: weight for name, weight in ours.items() if name in theirs}
+        in_titles = sum(name in a.words or name in b.words for name in both)
+        if len(both) >= 3 and in_titles and 3 * len(both) >= min(len(ours), len(theirs)):
+            yield min(0.15 * len(both), 0.8), f"both speak of {_quote(both, b)}"
+
+
+def _rare_names(story: Sketch) -> dict[str, float]:
+    return {name: story.words[name] for name in story.names if story.words[name] >= 3} | story.cast
+
+
+def _hinted(a: Sketch, b: Sketch) -> float:
+    found = {
+        word: weight
+        for one, other in ((b, a), (a, b))
+        for words in (one.hints, one.cast)
+        for word, weight in words.items()
+        if word not in one.words and (word in other.words or word in other.hints)
+    }
+    return sum(found.values())
+
+
+def _own_name(story: Sketch, other: Sketch) -> float:
+    rarest = 0.0
+    for name in story.names:
+        if name not in other.words and name not in other.hints and name not in other.cast:
+            rarest = max(rarest, story.words[name])
+    return rarest
+
+
+def _quote(words: Mapping[str, float], story: Sketch) -> str:
+    rarest = sorted(words, key=words.__getitem__, reverse=True)[:_WORDS_NAMED]
+    *others, last = (f'"{story.spellings.get(word, word)}"' for word in words if word in rarest)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _log_odds(found: Features) -> float:
+    bias, weights = _weights()
+    return bias + sum(map(mul, weights, found), 0.0)
+
+
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))
+
+
+@cache
+def _weights() -> tuple[float, list[float]]:
+    stored = json.loads(WEIGHTS.read_text("utf-8"))
+    return stored["bias"], [stored[name] for name in Features._fields]
