@@ -1,4 +1,4 @@
-"""Which story each entry is in and why, with the splits and boilerplate that overrule evidence."""
+"""Which story each entry is in and why, with the corrections and boilerplate that overrule it."""
 
 from collections.abc import Collection, Sequence
 
@@ -91,6 +91,36 @@ async def add_splits(conn: Connection, entry_id: int, other_ids: Sequence[int]) 
         "INSERT INTO splits SELECT $1, unnest($2::bigint[]) ON CONFLICT DO NOTHING",
         entry_id,
         other_ids,
+    )
+
+
+async def merges(conn: Connection, ids: Collection[int]) -> list[tuple[int, int]]:
+    """Those between these entries."""
+    rows = await conn.fetch("SELECT * FROM merges WHERE entry_id = ANY($1)", list(ids))
+    return [(row["entry_id"], row["other_id"]) for row in rows if row["other_id"] in ids]
+
+
+async def add_merge(conn: Connection, one: int, other: int, members: Collection[int]) -> None:
+    """It overrules earlier splits among the `members` of the two stories."""
+    await conn.execute(
+        """WITH undone AS (DELETE FROM splits WHERE entry_id = ANY($3) AND other_id = ANY($3))
+           INSERT INTO merges VALUES ($1, $2) ON CONFLICT DO NOTHING""",
+        one,
+        other,
+        list(members),
+    )
+
+
+async def pass_on_merges(conn: Connection, entry_id: int, heir: int) -> None:
+    """Whatever was merged with an entry that leaves its story is now merged with one that stays."""
+    await conn.execute(
+        """WITH old AS (
+               DELETE FROM merges WHERE entry_id = $1 OR other_id = $1
+               RETURNING CASE entry_id WHEN $1 THEN other_id ELSE entry_id END AS partner)
+           INSERT INTO merges SELECT $2, partner FROM old WHERE partner <> $2
+           ON CONFLICT DO NOTHING""",
+        entry_id,
+        heir,
     )
 
 

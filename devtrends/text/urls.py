@@ -48,6 +48,11 @@ def key_hash(key: str) -> bytes:
     return xxhash.xxh128_digest(_bytes(key))
 
 
+def short_hash(whole: bytes) -> int:
+    """As much of a `url_hash` as a bigint holds."""
+    return int.from_bytes(whole[:8], signed=True)
+
+
 def absolute(link: str, base: str) -> str | None:
     """The link as given, made absolute; None unless it is http(s) and of a sane length."""
     link = link.strip(_SPACE)

@@ -48,6 +48,7 @@ def group(
     resemblances: Iterable[Resemblance],
     splits: Iterable[tuple[int, int]],
     crowded: Collection[int],
+    merges: Iterable[tuple[int, int]] = (),
 ) -> Grouping:
     """`entries` must include every holder of their keys, except of bands and `crowded` keys."""
     joiner = _Joiner(entries, resemblances, crowded)
@@ -59,6 +60,10 @@ def group(
     joiner.join_fragments(groups)
     joiner.join_texts(groups)
     joiner.join_titles(groups)
+    # Last, since the texts of a merged story differ, and would count against a shared title.
+    by_id = {entry.id: entry for entry in joiner.entries}
+    for a, b in sorted(merges):
+        groups.join(by_id[a], by_id[b], Reason(JoinKind.MANUAL, "joined by hand"))
     placements = [p for found in groups.all() for p in _place(found, groups, targets)]
     return Grouping(placements, joiner.boilerplate)
 

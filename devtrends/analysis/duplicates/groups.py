@@ -18,6 +18,7 @@ class JoinKind(StrEnum):
     CONTENT = "content"
     SIMILAR = "similar"
     TITLE = "title"
+    MANUAL = "manual"
 
 
 @dataclass(frozen=True, slots=True)

@@ -84,15 +84,24 @@ async def forget(conn: Connection, entry_ids: Sequence[int]) -> set[int]:
 async def split(conn: Connection, worker: Worker, entry_id: int) -> set[int]:
     """Part an entry from the rest of its story, for good. Returns the story ids touched."""
     members = await evidence.members(conn, entry_id)
-    if not members:
-        raise DevtrendsError(f"there is no entry {entry_id}: `devtrends entries` lists them")
     others = [member["id"] for member in members if member["id"] != entry_id]
     if not others:
         raise DevtrendsError(
-            f"entry {entry_id} is alone in its story, so there is nothing to split"
+            f"entry {entry_id} is alone in its story, so there is nothing to split "
+            "(--event takes a story out of its event)"
         )
     await evidence.add_splits(conn, entry_id, others)
+    await evidence.pass_on_merges(conn, entry_id, min(others))
     moved, _ = await _regroup(conn, worker, {entry_id}, set(), slack=0)
+    return moved
+
+
+async def merge(
+    conn: Connection, worker: Worker, one: int, other: int, members: Collection[int]
+) -> set[int]:
+    """Join two entries' stories, of these `members`, for good. Returns the story ids touched."""
+    await evidence.add_merge(conn, one, other, members)
+    moved, _ = await _regroup(conn, worker, {one, other}, set(), slack=0)
     return moved
 
 
@@ -197,6 +206,7 @@ async def _regroup(
         await fingerprints.resemblances(conn, entries),
         await evidence.splits(conn, entries),
         crowded,
+        await evidence.merges(conn, entries),
     )
     result = await worker.run(grouping.group, *facts) if worker else grouping.group(*facts)
 

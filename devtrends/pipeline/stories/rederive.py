@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import structlog
 
 from devtrends.analysis.duplicates import clues
+from devtrends.analysis.events import sketch
 from devtrends.analysis.search import documents
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import rederivation
@@ -17,6 +18,7 @@ VERSIONS = {
     "urls": urls.RULES_VERSION,
     "fingerprints": clues.VERSION,
     "search": documents.VERSION,
+    "events": sketch.VERSION,
 }
 BATCH = 100
 
