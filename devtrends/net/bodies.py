@@ -1,6 +1,7 @@
 """Reading and decompressing a reply's body under a size limit.
 
-Anything large passes through a temporary file, so that twenty bombs at once cost no memory.
+Anything large passes through a temporary file, so that twenty bombs at once cost no memory,
+and waits there until there is room for it.
 """
 
 import asyncio
@@ -8,6 +9,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import IO
 
@@ -24,7 +26,7 @@ else:
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
 _CHUNK = 64 * 1024
-_IN_MEMORY = 1024 * 1024
+_IN_MEMORY = 256 * 1024
 _INLINE = 256 * 1024  # compressed bytes; more would hold up the event loop
 _MAX_LAYERS = 3
 _ZSTD_WINDOW_LOG = 25  # HTTP allows 8 MB; the library's own limit would let a reply claim 128
@@ -38,11 +40,24 @@ class TooLarge(Failure):
         super().__init__(Outcome.FAILED, f"reply larger than the size limit of {size}")
 
 
-async def read_body(response: ClientResponse, limit: int) -> bytes:
+@dataclass(frozen=True, slots=True)
+class LargeBody:
+    file: IO[bytes]
+    size: int
+
+    def load(self) -> bytes:
+        """Once only."""
+        with self.file as file:
+            file.seek(0)
+            return file.read()
+
+
+async def read_body(response: ClientResponse, limit: int) -> bytes | LargeBody:
     if (response.content_length or 0) > limit:
         raise TooLarge(limit)
     codings = _codings(",".join(response.headers.getall("Content-Encoding", ())))
-    with SpooledTemporaryFile(_IN_MEMORY) as raw:
+    with ExitStack() as files:
+        raw = files.enter_context(SpooledTemporaryFile(_IN_MEMORY))
         size = 0
         while chunk := await response.content.readany():
             size += len(chunk)
@@ -51,9 +66,13 @@ async def read_body(response: ClientResponse, limit: int) -> bytes:
             raw.write(chunk)
         if not size:
             return b""
-        if size > _INLINE:
-            return await asyncio.to_thread(decode, raw, codings, limit)
-        return decode(raw, codings, limit)
+        if codings and size > _INLINE:
+            decoded = await asyncio.to_thread(decode, raw, codings, limit)
+        else:
+            decoded = decode(raw, codings, limit)
+        body = LargeBody(decoded, decoded.tell())
+        files.pop_all()
+    return body if body.size > _IN_MEMORY else body.load()
 
 
 def _codings(header: str) -> list[str]:
@@ -67,11 +86,12 @@ def _codings(header: str) -> list[str]:
     return codings
 
 
-def decode(file: IO[bytes], codings: list[str], limit: int) -> bytes:
-    with ExitStack() as files:
-        for coding in codings:
+def decode(file: IO[bytes], codings: list[str], limit: int) -> IO[bytes]:
+    """Returns a file that stands at its end, and closes any other."""
+    for coding in codings:
+        with file, ExitStack() as on_failure:
             file.seek(0)
-            decoded = files.enter_context(SpooledTemporaryFile(_IN_MEMORY))
+            decoded = on_failure.enter_context(SpooledTemporaryFile(_IN_MEMORY))
             try:
                 for chunk in _DECODERS[coding](file):
                     if decoded.tell() + len(chunk) > limit:
@@ -81,9 +101,9 @@ def decode(file: IO[bytes], codings: list[str], limit: int) -> bytes:
                 raise Failure(Outcome.TRANSIENT, f"truncated {coding} body") from None
             except (zlib.error, brotli.error, zstd.ZstdError):
                 raise Failure(Outcome.TRANSIENT, f"corrupt {coding} body") from None
-            file = decoded
-        file.seek(0)
-        return file.read()
+            on_failure.pop_all()
+        file = decoded
+    return file
 
 
 def _peek(file: IO[bytes], size: int) -> bytes:

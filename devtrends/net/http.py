@@ -9,7 +9,7 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from ipaddress import ip_address
 from typing import Literal, Self
@@ -24,7 +24,7 @@ from devtrends.clock import Clock
 from devtrends.config.settings import FetchSettings
 from devtrends.model import Failure, Outcome, Payload
 from devtrends.net.addresses import IpAddress, Resolver, guard, is_public, origin, target
-from devtrends.net.bodies import ACCEPT_ENCODING, read_body
+from devtrends.net.bodies import ACCEPT_ENCODING, LargeBody, read_body
 from devtrends.net.errors import RedirectLoop, Unreachable, connect_failure, http_failure
 from devtrends.net.pacing import Gate, Pace, Pacer, host_settings, pace_for
 from devtrends.net.pool import Ticket
@@ -65,6 +65,7 @@ class Request:
     before_hop: Callable[[str], Awaitable[None]] | None = None  # the first too; may raise Failure
     # Given a 2xx reply's media type ("text/html", or ""): if false, the body is left unread.
     wants: Callable[[str], bool] | None = None
+    turn: asyncio.Event | None = None  # a large body stays on disk until it is set
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +92,7 @@ class _Chain:
         self.time_left = timeout
         self.hops = 0
         self.permanent = True
+        self.large_body: LargeBody | None = None
         self._cookies: aiohttp.CookieJar | None = None
 
     @property
@@ -146,10 +148,14 @@ class Http:
         clock: Clock,
         *,
         gate: Gate | None = None,
+        room: Callable[[int], Awaitable[None]] | None = None,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        """`gate` is awaited before each request, so that a backlog can hold them all up."""
-        self.settings = settings
+        """`gate` is awaited before each request, so that a backlog can hold them all up.
+
+        `room` is awaited with its size before a large body is brought into memory.
+        """
+        self.settings, self._room = settings, room
         self._tls = tls  # None: the one verifying context that aiohttp has already loaded
         self._pacer = Pacer(settings.concurrency, clock, gate)
         self._resolver = Resolver(clock)
@@ -196,11 +202,22 @@ class Http:
                 await request.before_hop(chain.url)
             try:
                 if reply := await self._hop(chain):
-                    return reply
+                    return await self._with_body(reply, chain)
             except Unreachable as error:
                 if chain.hops:  # an earlier hop was answered, so our network is fine
                     raise Failure(Outcome.TRANSIENT, f"after a redirect: {error}") from None
                 raise
+
+    async def _with_body(self, reply: Reply, chain: _Chain) -> Reply:
+        """The wait takes no place in the pool, and none of the request's time."""
+        if (body := chain.large_body) is None:
+            return reply
+        with body.file:
+            if chain.request.turn:
+                await chain.request.turn.wait()
+            if self._room:
+                await self._room(body.size)
+            return replace(reply, body=body.load())
 
     async def _hop(self, chain: _Chain) -> Reply | None:
         """Send one request, and return its reply or move the chain along its redirect."""
@@ -267,13 +284,15 @@ class Http:
             location = response.headers.get("Location") if response.status in _REDIRECTS else None
             if not (location and chain.request.redirects):
                 body = await self._body(response, chain.request)
+                if isinstance(body, LargeBody):
+                    chain.large_body, body = body, b""
                 reply = Reply(chain.url, response.status, _headers(response), body, chain.moved_to)
                 if not (location := _refresh(reply) if chain.request.refreshes else None):
                     return reply
             chain.follow(response, location)
             return None
 
-    async def _body(self, response: aiohttp.ClientResponse, request: Request) -> bytes:
+    async def _body(self, response: aiohttp.ClientResponse, request: Request) -> bytes | LargeBody:
         limit = request.max_size or self.settings.max_size
         if response.status == 304:
             return b""

@@ -1,10 +1,13 @@
 """Crashes, poison and backlog."""
 
 import asyncio
+import pkgutil
 
 import pytest
 
 from devtrends.model import Failure, Outcome
+from devtrends.net.bodies import LargeBody
+from devtrends.pipeline.fetch.polling import Report
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.ingest import batch, intake
 from devtrends.pipeline.stories import settle
@@ -114,6 +117,62 @@ async def test_only_changed_items_are_cleaned_and_never_under_the_write_lock(rig
             await pipeline.idle()
     assert sorted(seen) == [("id-1", 0), ("id-2", 0), ("id-3", 0)]
     assert (await rig.status())["a"]["error"] == "1 of 3 items rejected; items[2]: too costly"
+
+
+@pytest.mark.parametrize("step", ["polling._receive", "conclusion._verdict"])
+async def test_a_poll_that_raises_fails_alone(rig, web, monkeypatch, step):
+    target = f"devtrends.pipeline.fetch.{step}"
+    real = pkgutil.resolve_name(target)
+
+    def fragile(*arguments):
+        (report,) = (each for each in arguments if isinstance(each, Report))
+        assert report.failure or report.configured.source.name != "b"
+        return real(*arguments)
+
+    monkeypatch.setattr(target, fragile)
+    rig.configure({name: web.serve(f"/{name}", rss(post(name))) for name in "abc"})
+    health = await rig.poll()
+    assert [health[name]["outcome"] for name in "abc"] == ["ok", "failed", "ok"]
+    assert rig.alerts == [("alarm", "b", "failed")]
+    forgive(rig.logs, "poll_crashed")
+
+
+async def test_a_page_whose_request_raises_fails_alone(rig, web, monkeypatch):
+    monkeypatch.setattr("devtrends.pipeline.fetch.pages.is_challenge", None)
+    feed = web.serve("/feed", rss(post(1, link=web.serve("/post", page(1)))))
+    rig.configure({"a": feed}, extract={"pages": "auto"})
+    await rig.poll()
+    assert await rig.sql("SELECT extraction_status FROM entries") == [("failed",)]
+    forgive(rig.logs, "fetcher_crashed")
+
+
+async def test_large_replies_come_into_memory_one_at_a_time(rig, web, monkeypatch):
+    monkeypatch.setattr(intake, "BACKLOG_BYTES", 300_000)
+    steps, load = [], LargeBody.load
+
+    def loading(body):
+        steps.extend(["load"] * (body.size > 300_000))
+        return load(body)
+
+    monkeypatch.setattr(LargeBody, "load", loading)
+    monkeypatch.setattr(intake, "parse", lambda *job: steps.append("read") or batch.parse(*job))
+    padding = f"<!--{' ' * 400_000}-->"
+    rig.configure({n: web.serve(f"/{n}", rss(post(n), channel=padding)) for n in "abcd"})
+    await rig.poll()
+    assert steps == ["load", "read"] * 4
+    assert len(await story_ids(rig)) == 4
+
+
+async def test_on_a_low_disk_a_source_that_sends_much_waits_for_the_next_day(rig, web, monkeypatch):
+    monkeypatch.setattr("devtrends.pipeline.chores.data_folder", lambda _: rig.path.parent)
+    monkeypatch.setattr("devtrends.pipeline.signals.LOW_DISK_BYTES", 50_000)
+    urls = {"a": web.serve("/a", rss(channel=" " * 60_000)), "b": web.serve("/b", rss())}
+    rig.configure(urls, retention={"min_free": "900000 GB"})
+    async with open_pipeline(rig.runtime()) as pipeline:
+        for hours, polls in ((0, [1, 1]), (1, [1, 2]), (24, [2, 3])):
+            rig.clock.advance(hours=hours)
+            await pipeline.once()
+            assert [len(web.seen(url)) for url in urls.values()] == polls
 
 
 def break_dedup(monkeypatch, error):

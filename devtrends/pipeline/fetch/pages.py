@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import structlog
 
-from devtrends.model import ExtractionStatus, Failure, Outcome
+from devtrends.model import DevtrendsError, ExtractionStatus, Failure, Outcome
 from devtrends.net.addresses import Forbidden
 from devtrends.net.attempts import is_challenge, pause_after_refusal, pause_if_asked, repeat
 from devtrends.net.bodies import TooLarge
@@ -168,6 +168,11 @@ class PageFetcher:
             was_answered = failure.outcome is not Outcome.TRANSIENT
             await self._fail(entry, failure)
             self._runtime.signals.page_refused.send()
+        except DevtrendsError:
+            raise
+        except Exception as error:
+            log.exception("fetcher_crashed", entry=entry.id)
+            await self._fail(entry, Failure(Outcome.FAILED, f"the fetcher failed: {error!r}"))
         finally:
             del self.in_flight[entry.id]
             self._queue.finish(entry, was_answered=was_answered)

@@ -4,10 +4,14 @@ import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from datetime import timedelta
+from functools import partial
 
 import structlog
 
-from devtrends.model import Failure, Json, Outcome
+from devtrends.config.settings import MB
+from devtrends.pipeline.signals import LOW_DISK_BYTES
+from devtrends.store.postgres.database import DatabaseAway
+from devtrends.model import DevtrendsError, Failure, Json, Outcome
 from devtrends.net.budget import BudgetGuard, NoBudget, Purse
 from devtrends.net.http import Http, Unreachable
 from devtrends.net.pool import Lane, Ticket
@@ -28,6 +32,7 @@ log = structlog.get_logger()
 # Bounds memory. It holds for each lane and interval, so that a crowd of sources that hang
 # keeps out no source that can be told from them.
 MAX_IN_FLIGHT = 400
+_FILLING_DISK = f"the disk is low, and this source has sent over {LOW_DISK_BYTES // MB} MB today"
 
 
 class Stopping(Failure):
@@ -37,6 +42,18 @@ class Stopping(Failure):
 
 def _lane(due: DueSource) -> Lane:
     return Lane.FAILING if due.failures else Lane.PROVEN if due.was_polled else Lane.NEW
+
+
+def _crashed(report: Report, error: Exception) -> Report:
+    """A failed poll, with nothing of what it found."""
+    log.error("poll_crashed", source=report.configured.source.name, exc_info=error)
+    return Report(
+        configured=report.configured,
+        state=report.state,
+        history=History.load(report.state.history),
+        current={},
+        failure=Failure(Outcome.FAILED, f"the poll could not be recorded: {error!r}"),
+    )
 
 
 class Scheduler:
@@ -104,6 +121,10 @@ class Scheduler:
             if crowd[lane, interval] >= MAX_IN_FLIGHT:
                 self._has_more = True
                 continue
+            if self._runtime.brakes.is_filling_disk(source_id):
+                tomorrow = self._runtime.clock.now() + timedelta(days=1)
+                refused[source_id] = Deferral(_FILLING_DISK, tomorrow.replace(hour=0, minute=0))
+                continue
             cost = (
                 0 if source.unusable else min(source.poll_cost, self._guard.capacity(source.budget))
             )
@@ -144,7 +165,12 @@ class Scheduler:
 
     async def _run(self, poll: Poll, report: Report) -> None:
         try:
-            await run_poll(self._runtime, self._intake, poll, report)
+            try:
+                await run_poll(self._runtime, self._intake, poll, report)
+            except DevtrendsError:
+                raise
+            except Exception as error:
+                report = _crashed(report, error)
             failures = (report.failure, *report.missed.values())
             if report.parts or any(failure and failure.payload for failure in failures):
                 self._outage.note_reply()
@@ -161,6 +187,20 @@ class Scheduler:
 
     async def _conclude(self, reports: list[Report]) -> list[None]:
         with self._runtime.vitals.stage("conclude"):
-            await conclude(self._runtime, self._alerts, self._outage, reports)
+            await self._conclude_or_fail(reports)
         self._runtime.signals.polls_concluded.send()
         return [None] * len(reports)
+
+    async def _conclude_or_fail(self, reports: list[Report]) -> None:
+        """A report that cannot be written fails its own poll, and no other."""
+        write = partial(conclude, self._runtime, self._alerts, self._outage)
+        try:
+            await write(reports)
+        except DatabaseAway:
+            raise
+        except Exception as error:
+            if len(reports) == 1:
+                await write([_crashed(reports[0], error)])
+            else:
+                for report in reports:
+                    await self._conclude_or_fail([report])

@@ -26,6 +26,7 @@ log = structlog.get_logger()
 
 BACKLOG_BYTES = 3_000_000
 BATCH_BYTES = 1_000_000
+_HANDOVER_SECONDS = 0.01
 _OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
 
 
@@ -51,6 +52,7 @@ class Intake:
         )
         self._backlog = self._unannounced = 0
         self._has_room = asyncio.Event()
+        self._large_turn = asyncio.Lock()
         runtime.vitals.queue_depth.set_function(lambda: len(self._queue))
         runtime.vitals.queue_bytes.set_function(lambda: self._backlog)
 
@@ -84,6 +86,18 @@ class Intake:
         while self._backlog >= BACKLOG_BYTES:
             self._has_room.clear()
             await self._has_room.wait()
+
+    async def room_for(self, size: int) -> None:
+        """Large bodies queue one at a time, so that other requests get through between two."""
+        async with self._large_turn:
+            await self.room()
+            self._backlog += size
+            self._tasks.spawn(self._hold(size))
+
+    async def _hold(self, size: int) -> None:
+        """A body counts from the moment that it is loaded. By now it is submitted, or dropped."""
+        await asyncio.sleep(_HANDOVER_SECONDS)
+        self._release(size)
 
     def submit(
         self, receipt: Receipt, configured: ConfiguredSource | None
@@ -137,14 +151,17 @@ class Intake:
                 return fetch
             return await self._queue.submit((fetch, configured))
         finally:
-            self._backlog -= weight(receipt.fetch)
-            # Not at the first free byte: fetching in bursts keeps the batches full.
-            if self._backlog < BACKLOG_BYTES / 2:
-                self._has_room.set()
-            # While more is on its way, the next stages wait for a full batch, or the next tick.
-            if self._unannounced >= (settle.BATCH if self._backlog else 1):
-                self._unannounced = 0
-                self._runtime.signals.entries_changed.send()
+            self._release(weight(receipt.fetch))
+
+    def _release(self, size: int) -> None:
+        self._backlog -= size
+        # Not at the first free byte: fetching in bursts keeps the batches full.
+        if self._backlog < BACKLOG_BYTES / 2:
+            self._has_room.set()
+        # While more is on its way, the next stages wait for a full batch, or the next tick.
+        if self._unannounced >= (settle.BATCH if self._backlog else 1):
+            self._unannounced = 0
+            self._runtime.signals.entries_changed.send()
 
     async def _store_or_fail(self, receipts: list[Receipt]) -> Sequence[Stored]:
         """A reply that the database refuses fails its own poll or page, and no other."""
