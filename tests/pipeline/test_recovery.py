@@ -7,8 +7,8 @@ import pytest
 
 from devtrends.model import Failure, Outcome
 from devtrends.net.bodies import LargeBody
-from devtrends.pipeline.fetch.polling import Report
 from devtrends.pipeline.assembly import open_pipeline
+from devtrends.pipeline.fetch.polling import Report
 from devtrends.pipeline.ingest import batch, intake
 from devtrends.pipeline.stories import settle
 from devtrends.store import set_aside

@@ -9,8 +9,6 @@ from functools import partial
 import structlog
 
 from devtrends.config.settings import MB
-from devtrends.pipeline.signals import LOW_DISK_BYTES
-from devtrends.store.postgres.database import DatabaseAway
 from devtrends.model import DevtrendsError, Failure, Json, Outcome
 from devtrends.net.budget import BudgetGuard, NoBudget, Purse
 from devtrends.net.http import Http, Unreachable
@@ -22,9 +20,11 @@ from devtrends.pipeline.fetch.polling import Report, run_poll
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.signals import LOW_DISK_BYTES
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.poll import Poll
 from devtrends.store import fetches, sources
+from devtrends.store.postgres.database import DatabaseAway
 from devtrends.store.sources import Deferral, DueSource
 
 log = structlog.get_logger()

@@ -1,5 +1,7 @@
 """Takes changed entries through dedup, and rebuilds their stories."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 
 import structlog
@@ -7,7 +9,7 @@ import structlog
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import dedup, forget
 from devtrends.pipeline.stories.rebuild import rebuild_stories
-from devtrends.store import set_aside, stale, told
+from devtrends.store import evidence, set_aside, stale, told
 from devtrends.store.entries import delete_entries
 from devtrends.store.feed_ids import pass_on_feed_ids
 from devtrends.store.postgres.database import Connection, means_away
@@ -18,18 +20,20 @@ log = structlog.get_logger()
 
 BATCH = 150
 BATCH_BYTES = 2_000_000  # of text
+_LARGE_STORY = 30  # entries
 
 
 async def settle_batch(runtime: Runtime) -> bool:
     """Returns whether any entry was waiting."""
     # A crash is counted beforehand, in a transaction of its own; success deletes the count.
     async with runtime.db.write() as conn:
-        queued = _next_batch(await stale.first_in_line(conn, BATCH))
-        if not queued:
+        if not (line := await stale.first_in_line(conn, BATCH)):
             return False
+        queued = _next_batch(line)
         entry_ids = [entry.entry_id for entry in queued]
         await stale.count_crash(conn, entry_ids)
     async with runtime.db.write() as conn:
+        began = time.monotonic()
         with runtime.vitals.stage("stories"):
             batch = await stale.take(conn, entry_ids)
             if (crashes := queued[0].crashes) >= MAX_CRASHES:
@@ -38,7 +42,18 @@ async def settle_batch(runtime: Runtime) -> bool:
             elif batch:  # or a replay has taken them meanwhile
                 await _settle_or_halve(conn, runtime, batch)
     runtime.signals.stories_changed.send()
+    if len(queued) == len(line) < BATCH:  # it took all that there was
+        await _let_more_gather(runtime, entry_ids, time.monotonic() - began)
     return True
+
+
+async def _let_more_gather(runtime: Runtime, entry_ids: Sequence[int], seconds: float) -> None:
+    """A large story costs as much to work out again for one new entry as for a hundred."""
+    if seconds > 0.02 and not runtime.brakes.is_stopping:
+        async with runtime.db.read_by_key() as conn:
+            reworked = await evidence.story_mates(conn, entry_ids)
+        if len(reworked) > len(entry_ids) + _LARGE_STORY:
+            await asyncio.sleep(min(9 * seconds, 1))
 
 
 def _next_batch(line: Sequence[Queued]) -> Sequence[Queued]:
