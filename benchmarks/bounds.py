@@ -91,17 +91,17 @@ def zipped(answer):
     return Answer(gzip.compress(answer.body.encode(), 1), headers=headers, type=answer.type)
 
 
-def filler(seed, size):
+def filler(seed, size, mark="🦀"):
     """Text that begins in its own way, and is wide in memory: one emoji makes it four times so."""
     paragraph = prose(seed, 150) + "\n\n"
-    return f"🦀 {prose(seed, 3000)}\n\n{paragraph * (size // len(paragraph))}"[:size]
+    return f"{mark} {prose(seed, 3000)}\n\n{paragraph * (size // len(paragraph))}"[:size]
 
 
-async def big_feeds(trial, count=24, items=30):
+async def big_feeds(trial, count=24, items=30, mark="🦀"):
     """24 feeds of 30 MB, due together."""
 
     def feed(host):
-        texts = (filler((host, n), 30 * MB // items) for n in range(items))
+        texts = (filler((host, n), 30 * MB // items, mark) for n in range(items))
         posts = (post(f"{host}-{n}", description=text) for n, text in enumerate(texts))
         return trial.web.serve("/feed", zipped(rss(*posts)), host=host)
 
@@ -113,8 +113,8 @@ async def big_feeds(trial, count=24, items=30):
 
 
 async def one_big_item(trial):
-    """A feed whose one item has 30 MB."""
-    return await big_feeds(trial, count=1, items=1)
+    """A feed whose one item has 30 MB of ASCII."""
+    return await big_feeds(trial, count=1, items=1, mark="")
 
 
 async def many_items(trial):

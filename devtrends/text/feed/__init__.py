@@ -23,10 +23,13 @@ def read_feed(payload: Payload) -> Normalized:
     text = charset.decode(payload.body, payload.content_type)
     if not (start := _START.search(text)):
         raise Failure(Outcome.BLOCKED, "expected a feed, found an empty body")
-    if start[0] != "{" and (prolog := read_prolog(text)):
-        return read_xml(text, prolog, payload.url)
-    if start[0] in "{[":
-        return read_json(text[start.start() :], payload.url)
+    prolog = read_prolog(text) if start[0] != "{" else None
+    if prolog or start[0] in "{[":
+        skipped = len(text[: prolog.end if prolog else start.start()].encode(errors="ignore"))
+        data = text.encode(errors="ignore")
+        del text, start  # one emoji makes it four times the size of its UTF-8
+        data = data[skipped:]
+        return read_xml(data, prolog, payload.url) if prolog else read_json(data, payload.url)
     if found := refusal(payload.body):
         raise Failure(Outcome.BLOCKED, f"expected a feed, found {found}")
     raise Drift("body", "a feed", _describe(text, payload))

@@ -1,13 +1,23 @@
 """JSON Feed 1 and 1.1."""
 
 import json
+from contextlib import suppress
 from itertools import accumulate
+
+import orjson
 
 from devtrends.model import Drift, Extent, Json, Mention, Normalized
 from devtrends.text.dates import from_epoch, parse_date
 from devtrends.text.feed import shares, titles, values
 from devtrends.text.feed.collector import ItemCollector
-from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEMS, MAX_PARTS, OverLimit
+from devtrends.text.feed.limits import (
+    MAX_DEPTH,
+    MAX_ITEMS,
+    MAX_PARTS,
+    MAX_STRING,
+    OverLimit,
+    as_text,
+)
 from devtrends.text.html.markup import clean
 
 _TEXTS = (
@@ -19,8 +29,8 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", type(None): "null"}
 
 
-def read_json(text: str, url: str) -> Normalized:
-    feed = _load(text)
+def read_json(data: bytes, url: str) -> Normalized:
+    feed = _load(data)
     if not isinstance(feed, dict):
         raise Drift("body", "a feed", f"JSON that is {_kind(feed)}")
     items = feed.get("items")
@@ -42,10 +52,14 @@ def read_json(text: str, url: str) -> Normalized:
     return collector.normalized()
 
 
-def _load(text: str) -> Json:
-    check_size(text.encode(errors="ignore"))
+def _load(data: bytes) -> Json:
+    check_size(data)
+    if len(data) * 4 > MAX_STRING:
+        with suppress(ValueError):
+            return orjson.loads(data)  # needs no copy as text
+    text = as_text(data)
     try:
-        # Not orjson, which would refuse a whole feed for one lone surrogate or raw newline.
+        # orjson would refuse a whole feed for one lone surrogate or raw newline.
         return json.JSONDecoder(strict=False).raw_decode(text)[0]
     except ValueError as error:
         raise Drift("body", "a feed", f"broken JSON ({str(error)[:100]})") from None

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEM_PARTS, MAX_PARTS, OverLimit
+from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEM_PARTS, MAX_PARTS, MAX_STRING, OverLimit
 
 _CHUNK = 1 << 20
 _ITEMS = frozenset({"item", "entry"})
@@ -57,7 +57,7 @@ class StrictParser:
         self._names: dict[str, str] = {}
         self._parts = 0
 
-    def parse(self, text: str, on_item: OnItem | None = None) -> Element:
+    def parse(self, text: str | bytes, on_item: OnItem | None = None) -> Element:
         """The tree of `text`. Items go to `on_item`, if given, and are left out of it."""
         builder, names = TreeBuilder(), self._names
         path: list[Element] = []
@@ -132,19 +132,44 @@ def _is_list(path: list[Element]) -> bool:
     return all(element.tag in _LISTS for element in path)
 
 
+def _metered(
+    end: Callable[[str], None], data: Callable[[str], None]
+) -> tuple[Callable[[str], None], Callable[[str], None]]:
+    """These handlers, refusing an element's text before its pieces are joined into too much."""
+    length = width = 0
+
+    def metered_end(name: str) -> None:
+        nonlocal length, width
+        length = width = 0
+        end(name)
+
+    def metered_data(piece: str) -> None:
+        nonlocal length, width
+        length += len(piece)
+        widest = 0 if piece.isascii() else ord(max(piece))
+        width = max(width, 1 if widest < 0x100 else 2 if widest < 0x10000 else 4)
+        if length * width > MAX_STRING:
+            raise OverLimit(MAX_STRING, "bytes in memory for one text")
+        data(piece)
+
+    return metered_end, metered_data
+
+
 def _run(
-    text: str,
+    text: str | bytes,
     start: Callable[[str, dict[str, str]], None],
     end: Callable[[str], None],
     data: Callable[[str], None],
 ) -> None:
+    encoded = text.encode(errors="ignore") if isinstance(text, str) else text
+    if len(encoded) * 4 > MAX_STRING:
+        end, data = _metered(end, data)
     parser = expat.ParserCreate("utf-8", intern=None)
     parser.buffer_text = True
     parser.buffer_size = 1 << 16
     parser.StartElementHandler = start
     parser.EndElementHandler = end
     parser.CharacterDataHandler = data
-    encoded = text.encode(errors="ignore")
     for at in range(0, len(encoded), _CHUNK):
         parser.Parse(encoded[at : at + _CHUNK])
         # Expat builds all of a tag's attributes before any handler could count them.

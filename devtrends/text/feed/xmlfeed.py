@@ -1,39 +1,40 @@
 """RSS and Atom: the fast path if the feed is well-formed, else the lenient one."""
 
 import re
+from contextlib import suppress
 from xml.etree.ElementTree import Element
 
 from devtrends.model import Drift, Normalized
 from devtrends.text.feed.collector import ItemCollector
 from devtrends.text.feed.items import Channel, read_channel, read_item, skip_hours
 from devtrends.text.feed.lenient import LenientParser
-from devtrends.text.feed.limits import MAX_MENDED, OverLimit
+from devtrends.text.feed.limits import MAX_MENDED, OverLimit, as_text
 from devtrends.text.feed.mending import has_swallowed_items, mend
 from devtrends.text.feed.prolog import Prolog
 from devtrends.text.feed.strict import Malformed, StrictParser
 
 # The parts of a feed that have a title and a link without being items.
 _FRAME = frozenset({"rss", "rdf:rdf", "channel", "feed", "image", "textinput"})
-_PREFIXED_RSS = re.compile(r"<([\w-]{1,20}:)(?:rss|channel)\b", re.I)
+_PREFIXED_RSS = re.compile(rb"<([\w-]{1,20}:)(?:rss|channel)\b", re.I)
 _ITEM_WORDS = re.compile(r"item|entry|post|article|story", re.I)
 
 
-def read_xml(text: str, prolog: Prolog, url: str) -> Normalized:
-    text = text[prolog.end :]
-    if prefixed := _PREFIXED_RSS.match(text):  # RSS 2 has no namespace, so any will do
-        text = text.replace(f"<{prefixed[1]}", "<").replace(f"</{prefixed[1]}", "</")
-    try:
-        root, collector = _read_strictly(text, url)
-    except Malformed:
-        if text.count("<") + text.count("&") > MAX_MENDED:
-            raise OverLimit(MAX_MENDED, "tags and entities in malformed XML") from None
-        root, collector = _read_malformed(mend(text, prolog.entities), url)
+def read_xml(data: bytes, prolog: Prolog, url: str) -> Normalized:
+    """`data` is UTF-8, from the end of the prolog."""
+    if prefixed := _PREFIXED_RSS.match(data):  # RSS 2 has no namespace, so any will do
+        data = data.replace(b"<" + prefixed[1], b"<").replace(b"</" + prefixed[1], b"</")
+    found = None
+    with suppress(Malformed):  # its traceback holds the items read so far
+        found = _read_strictly(data, url)
+    if not found and data.count(b"<") + data.count(b"&") > MAX_MENDED:
+        raise OverLimit(MAX_MENDED, "tags and entities in malformed XML")
+    root, collector = found or _read_malformed(mend(as_text(data), prolog.entities), url)
     if not collector.seen:
         _check_empty(root, prolog)
     return collector.normalized(skip_hours(root))
 
 
-def _read_strictly(text: str, url: str) -> tuple[Element, ItemCollector]:
+def _read_strictly(text: str | bytes, url: str) -> tuple[Element, ItemCollector]:
     collector = ItemCollector()
     channel: Channel | None = None
 

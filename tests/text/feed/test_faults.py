@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import pytest
 
-from devtrends.model import Failure
-from devtrends.text.feed import limits
+from devtrends.model import Failure, Payload
+from devtrends.text.feed import limits, read_feed
 from tests.text.feed.samples import atom, only, read, refusal, rss
 
 ITEMS = [
@@ -187,3 +187,17 @@ def test_a_damaged_feed_gives_items_or_a_named_failure():
         with suppress(Failure):
             read_at_all += len(read(body).mentions) > 0
     assert read_at_all > 400
+
+
+@pytest.mark.parametrize(("flaw", "what"), [("", "one text"), ("<a>Q&A</a>", "a malformed feed")])
+def test_what_would_be_too_wide_in_memory_is_refused_by_name(monkeypatch, flaw, what):
+    for module in ("strict", "limits"):
+        monkeypatch.setattr(f"devtrends.text.feed.{module}.MAX_STRING", 4000)
+
+    def read(text):
+        item = f"<item><title>🦀</title><description>{text}</description></item>"
+        return read_feed(Payload(f"<rss><channel>{flaw}{item}</channel></rss>".encode())).mentions
+
+    assert read("x" * 700 + "🦀")[0].content == "x" * 700 + "🦀"
+    with pytest.raises(Failure, match=f"4,000 bytes in memory for {what}"):
+        read("x" * 1000 + "🦀")
