@@ -20,6 +20,9 @@ from devtrends.text.index.lists import ItemList, find_lists
 from devtrends.text.index.selected import Selection, outermost
 from devtrends.text.index.stamps import Stamp, find_stamps
 
+# A longer page is an archive, whose beginning is what changes.
+MAX_LINKS = 4_000
+MAX_ITEMS = 1_000
 _UNKNOWN_ADDRESS = "https://unknown.invalid/"  # of a saved file that does not name its own
 _TOKEN = re.compile(
     r";jsessionid=[^?#]*|(?<=[?&])\w*(?:token|csrf|xsrf|nonce|sess(?:ion)?_?id|session)=[^&#]*&?"
@@ -56,21 +59,23 @@ class _IndexPage:
         base_url = (base and urls.absolute(base.attrs.get("href") or "", self._url)) or self._url
         self._layout = Layout(self._tree.body)
         self._stamps = find_stamps(self._layout)
-        self._headlines = find_headlines(self._layout, base_url, self._url)
+        links = [e for e in self._layout.elements if e.tag == "a" and e.zone is not Zone.CHROME]
+        self._headlines = find_headlines(self._layout, links[:MAX_LINKS], base_url, self._url)
+        self._has_more_links = len(links) > MAX_LINKS
         self._selection = Selection(self._layout, fields, base_url)
 
     def guess(self) -> Normalized:
         lists = find_lists(self._layout, self._headlines, self._stamps, self._url)
-        sections = changelog.find_sections(self._layout, self._stamps)
+        sections = changelog.find_sections(self._layout, self._stamps, MAX_ITEMS + 1)
         if sections and self._is_changelog(sections, lists):
             project = changelog.project_name(self._tree, self._url)
-            found = [(s.card, self._release(s, project)) for s in sections]
-            return self._result(found, cards.selector([s.card.root for s in sections]))
-        found = [
+            releases = ((s.card, self._release(s, project)) for s in sections)
+            return self._result(releases, cards.selector([s.card.root for s in sections]))
+        found = (
             (card, self._post(card, headline, stamp))
             for each in lists
             for card, headline, stamp in zip(each.cards, each.headlines, each.stamps, strict=True)
-        ]
+        )
         selectors = (cards.selector([card.root for card in each.cards]) for each in lists)
         return self._result(found, ", ".join(dict.fromkeys(selectors)))
 
@@ -78,7 +83,7 @@ class _IndexPage:
         chosen = [Card(e, e.start, e.end) for e in outermost(self._selection.select(items))]
         by_link = {headline.link: headline for headline in self._headlines}
         found = []
-        for card in chosen:
+        for card in chosen[: MAX_ITEMS + 1]:
             inside = self._layout.inside(card.root, 1000)
             links = (by_link[element] for element in inside if element in by_link)
             headline = max(links, key=lambda link: link.worth, default=None)
@@ -154,6 +159,9 @@ class _IndexPage:
         mentions: dict[str, tuple[int, Mention]] = {}
         rejects = []
         for number, (card, guess) in enumerate(found, 1):
+            if number > MAX_ITEMS:
+                rejects.append(f"only the page's first {MAX_ITEMS:,} items are read")
+                break
             mention = self._selection.apply(guess, card.root)
             if not mention.url or not mention.title:
                 lacking = "title" if mention.url else "url"
@@ -166,6 +174,8 @@ class _IndexPage:
             shares = is_share(url, self._url, None)
             mention = replace(mention, key=key, url=url, is_share=shares)
             mentions.setdefault(key, (card.root.index, mention))
+        if mentions and self._has_more_links and not rejects:
+            rejects.append(f"only the page's first {MAX_LINKS:,} links are read")
         ordered = sorted(mentions.values(), key=lambda placed: placed[0])
         return Normalized(
             mentions=tuple(mention for _, mention in ordered),

@@ -3,9 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -16,6 +16,7 @@ from devtrends.text.index.stamps import AGE, WRITTEN_DATE, Stamp, written_date
 from devtrends.text.urls import site
 
 _VERSION = re.compile(r"(?<![\w.])(?:v?\d+(?:\.\d+){1,3}(?:[-.+]?[a-z]+[.\d]*\b)?|v\d+\b)", re.I)
+_DIGIT = re.compile(r"\d")
 _UNRELEASED = re.compile(r"unreleased|upcoming|in development|\bnext release|\btbd\b", re.I)
 _KIND_OF_PAGE = re.compile(
     r"\b(?:change ?logs?|release (?:notes|history)|releases|what[’']s new(?: in)?|changes|"
@@ -43,21 +44,37 @@ class Section:
     html: str
 
 
-def find_sections(layout: Layout, stamps: Sequence[Stamp]) -> list[Section]:
-    """The page's released sections, or none if it is not made of such."""
-    shown = [e for e in layout.elements if e.zone is Zone.MAIN and 0 < e.end - e.start < 200]
-    headings = [e for e in shown if e.tag in HEADINGS]
-    labels = [e for e in shown if e.has_own_text and e.end - e.start < 60 and _is_alone(layout, e)]
-    for marks in (
-        _versions(layout, headings),
-        _commonest([e for e in headings if _begins_with_date(layout.says(e))]),
-        _dated_headings(layout, headings, stamps),
-        _versions(layout, _commonest([e for e in labels if _version(layout.says(e))])),
-        _commonest([e for e in labels if is_only_a_date(layout.says(e))]),
-    ):
-        if sections := list(_sections(layout, marks, stamps)) if marks else []:
-            return sections
+def find_sections(layout: Layout, stamps: Sequence[Stamp], most: int) -> list[Section]:
+    """The page's first released sections, or none if it is not made of such."""
+    for marks in filter(None, _candidate_marks(layout, stamps, 5 * most)):
+        if sections := list(islice(_sections(layout, marks[: 2 * most], stamps), most)):
+            return _named_apart(sections)
     return []
+
+
+def _candidate_marks(layout: Layout, stamps: Sequence[Stamp], most: int) -> Iterator[list[Element]]:
+    """What may begin the sections, the surest first."""
+    shown = [e for e in layout.elements if e.zone is Zone.MAIN and 0 < e.end - e.start < 200]
+    headings = [e for e in shown if e.tag in HEADINGS][:most]
+    yield _versions(layout, headings)
+    yield _commonest([e for e in headings if _begins_with_date(layout.says(e))])
+    yield _dated_headings(layout, headings, stamps)
+    numbered = [e for e in shown if e.has_own_text and _DIGIT.search(layout.text, e.start, e.end)]
+    labels = [e for e in numbered[:most] if e.end - e.start < 60 and _is_alone(layout, e)]
+    yield _versions(layout, _commonest([e for e in labels if _version(layout.says(e))]))
+    yield _commonest([e for e in labels if is_only_a_date(layout.says(e))])
+
+
+def _named_apart(sections: list[Section]) -> list[Section]:
+    """Sections of one day are numbered from the oldest, so that a new one renames none."""
+    seen: Counter[str] = Counter()
+    for place in reversed(range(len(sections))):
+        section = sections[place]
+        seen[section.name] += 1
+        if (number := seen[section.name]) > 1:
+            name, anchor = f"{section.name} {number}", f"{section.anchor}-{number}"
+            sections[place] = replace(section, name=name, anchor=anchor)
+    return sections
 
 
 def calls_itself_a_changelog(tree: LexborHTMLParser, url: str) -> bool:

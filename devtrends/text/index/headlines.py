@@ -3,11 +3,11 @@
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from devtrends.text.feed.values import link as resolve
-from devtrends.text.index.layout import HEADINGS, Element, Layout, Zone
+from devtrends.text.index.layout import HEADINGS, Element, Layout
 from devtrends.text.index.stamps import AGE, WRITTEN_DATE
 from devtrends.text.urls import site
 
@@ -56,16 +56,17 @@ def count_words(text: str) -> int:
     return len(_WORD.findall(text))
 
 
-def find_headlines(layout: Layout, base: str, page_url: str) -> list[Headline]:
-    """Links that might be items, in the page's order."""
-    return _Finder(layout, base, page_url).headlines()
+def find_headlines(
+    layout: Layout, links: Sequence[Element], base: str, page_url: str
+) -> list[Headline]:
+    """Those of the links that might be items."""
+    return _Finder(layout, links, base, page_url).headlines()
 
 
 class _Finder:
-    def __init__(self, layout: Layout, base: str, page_url: str) -> None:
+    def __init__(self, layout: Layout, links: Sequence[Element], base: str, page_url: str) -> None:
         self._layout, self._base = layout, base
         self._page, self._site = _page_of(page_url), site(page_url)
-        links = [e for e in layout.elements if e.tag == "a" and e.zone is not Zone.CHROME]
         self._links = [(link, url) for link in links if (url := self._target(link))]
         self._uses = Counter(text for text, _ in {(layout.says(a), url) for a, url in self._links})
         linked = {e for link, _ in self._links for e in (*link.ancestors(3), *layout.inside(link))}
@@ -163,8 +164,7 @@ def is_only_a_date(text: str) -> bool:
 
 
 def _page_of(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return url
-    return f"{site(url)}{parts.path.rstrip('/') or '/'}?{parts.query}".rstrip("?")
+    """The address without what leaves the page the same: scheme, `www`, fragment, last slash."""
+    address, _, query = url.partition("#")[0].partition("//")[2].partition("?")
+    host, _, path = address.partition("/")
+    return f"{host.lower().removeprefix('www.')}/{path.rstrip('/')}?{query}".rstrip("?")

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from devtrends.model import Extent, Failure, Outcome, Payload
-from devtrends.text.index import read_index
+from devtrends.text.index import MAX_ITEMS, read_index
 from devtrends.text.storable import storable_mention
 from tests.text.index import samples
 from tests.text.index.samples import POSTS, RELEASES, SUMMARY, URL, each, page
@@ -123,6 +123,21 @@ def test_a_changelog_by_date_gives_each_section(layout):
     assert [(m.title, m.published_at, m.content.count(SUMMARY)) for m in found] == [
         (f"Acme: {title}", date, 1) for _, title, date in POSTS
     ]
+
+
+def test_sections_of_one_day_keep_their_names_when_another_comes():
+    def keys(*texts):
+        html = "".join(f"<h2>2026-03-14</h2><p>{text}</p>" for text in texts)
+        return {m.content: m.key for m in read(page(html))}
+
+    assert keys("second", "first").items() < keys("third", "second", "first").items()
+
+
+def test_of_an_archive_the_beginning_is_read_and_that_is_said():
+    html = "".join(f"<p><a href=/{n}>This is post number {n}</a>" for n in range(MAX_ITEMS + 1))
+    found = read_index(Payload(html.encode(), URL))
+    assert len(found.mentions) == MAX_ITEMS
+    assert found.rejects == ("only the page's first 1,000 items are read",)
 
 
 def test_a_blog_of_releases_is_no_changelog():
