@@ -135,7 +135,7 @@ CREATE TABLE mentions (
     updated_at     timestamptz NOT NULL,      -- when this version was fetched
     is_share       boolean NOT NULL DEFAULT false, -- points at the link rather than publishing it
     is_whole       boolean NOT NULL DEFAULT false, -- its text is the whole article
-    -- Its source's `pages`; or no page may be asked for: the link is `unsafe`, or `shared`.
+    -- Its source's `pages`; or no page is asked for: the link is `unsafe`, `shared` or `backlog`.
     pages          text NOT NULL DEFAULT 'auto',
     author         text,
     tags           text[] NOT NULL DEFAULT '{}',
@@ -144,7 +144,8 @@ CREATE TABLE mentions (
     discussion_url text,
     canonical_url  text,
     metadata       jsonb NOT NULL DEFAULT '{}',
-    links          bigint[]                   -- of its text, as in entries.page_links
+    links          bigint[],                  -- of its text, as in entries.page_links
+    is_backlog     boolean NOT NULL DEFAULT false -- backfilled, or undated in a first poll: not news
 );
 CREATE INDEX mentions_entry ON mentions (entry_id);
 CREATE INDEX mentions_link ON mentions (source_id, link_hash);
@@ -553,4 +554,19 @@ CREATE TABLE feed_ids (
 );
 CREATE INDEX feed_ids_number ON feed_ids (number);
 
-INSERT INTO meta VALUES ('schema_version', '8');
+-- How far each source's latest backfill has come.
+CREATE TABLE backfills (
+    source_id    integer PRIMARY KEY REFERENCES sources,
+    identity     bigint NOT NULL,      -- the source's: a position means nothing at another address
+    since        timestamptz NOT NULL,
+    min_points   bigint NOT NULL,
+    position     text DEFAULT '',      -- of the next page; null once it is done
+    pages        integer NOT NULL DEFAULT 0,
+    items        integer NOT NULL DEFAULT 0,
+    reached      timestamptz,          -- the oldest date on the last page
+    wanted_until timestamptz NOT NULL, -- the command renews this while it runs
+    due_at       timestamptz,
+    error        text                  -- why it waits; without due_at, why it stopped
+);
+
+INSERT INTO meta VALUES ('schema_version', '9');

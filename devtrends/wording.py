@@ -4,6 +4,7 @@ import re
 from datetime import UTC, datetime
 from typing import Protocol
 
+from devtrends.model import UNDATED
 from devtrends.text.urls import absolute
 
 TITLE_LENGTH = 200  # a post without a title has its whole text for one
@@ -40,6 +41,8 @@ def ago(moment: datetime | None, now: datetime) -> str:
     """Such as "3h ago" or "in 5m"."""
     if moment is None:
         return "never"
+    if moment == UNDATED:
+        return "undated"
     seconds = (now - moment).total_seconds()
     for size, unit in _SPANS:
         if abs(seconds) >= size:

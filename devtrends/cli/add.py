@@ -1,58 +1,62 @@
-"""`devtrends add`: find a site's feed, try it, and put it in the configuration."""
+"""`devtrends add`: find how a site can be followed, try that, and put it in the configuration."""
 
 import asyncio
 import re
-from urllib.parse import urlsplit
 
 import click
 
 from devtrends import sources
 from devtrends.cli.app import config_path
 from devtrends.cli.output import harmless, say
-from devtrends.cli.subscribe import feeds_of, identity, subscribe
-from devtrends.clock import Clock
+from devtrends.cli.probe import print_items
+from devtrends.cli.subscribe import followed, identity, subscribe
 from devtrends.config.secrets import public_url
-from devtrends.config.settings import FetchSettings, Url
+from devtrends.config.settings import Url
 from devtrends.config.values import parse_url
-from devtrends.model import DevtrendsError, Failure, Outcome
-from devtrends.net.http import Http, Request
+from devtrends.model import DevtrendsError, Outcome
+from devtrends.sources.discovery import Discovery, discover
 from devtrends.sources.feed import Feed
-from devtrends.sources.probe import Probe, probe, read_payloads
-from devtrends.text import charset
-from devtrends.text.feed import advertised_feeds
+from devtrends.sources.sitemap import Sitemap
 from devtrends.text.feed.opml import OpmlFeed, web_address
 
-_MAX_TRIED = 3  # of the feeds that a page advertises
+_SHOWN = 5
 
 
 @click.command()
 @click.argument("url")
 @click.option("--name", help="The source's name. Default: one made from the URL.")
 def add(url: str, name: str | None) -> None:
-    """Find the feed at URL, or the one that its page advertises, and add it.
+    """Follow the site at URL: by its feed, or else by its page or its sitemap.
 
     \b
     Examples:
       devtrends add blog.rust-lang.org
       devtrends add https://go.dev/blog/feed.atom --name go-blog
+      devtrends add github.com/astral-sh/uv
     """
     path = config_path()
     config = sources.load(path)
     config.require("fetch.proxy")
     if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,200}", name):
         raise click.BadParameter("use letters, digits, - and _", param_hint="--name")
-    known = {identity(feed.url): source for source, feed in feeds_of(config).items()}
-    feed = Feed(name="add", url=_given(url))
-    if not (source := known.get(identity(feed.url))):
-        if name in config.sources:
-            raise click.BadParameter(f"a source is called {name} already", param_hint="--name")
-        feed, found = asyncio.run(_find(feed, config.fetch))
-        say(f"found a feed of {len(found.mentions)} items at {public_url(feed.url)}")
-        source = known.get(identity(feed.url)) or known.get(identity(found.payloads[0].url))
-    if source:
+    known, given = followed(config), _given(url)
+    if source := known.get(identity(given)):
+        say(f"it is there already, as {source}")
+        return
+    if name in config.sources:
+        raise click.BadParameter(f"a source is called {name} already", param_hint="--name")
+    try:
+        found = asyncio.run(discover(given, config.fetch))
+    except DevtrendsError as error:
+        raise DevtrendsError(harmless(str(error))) from None
+    _show(found)
+    options = _options(found)
+    addresses = [found.source.url, *(reply.url for reply in found.probe.payloads[:1])]
+    names = (known.get(identity(address, options.get("include", ""))) for address in addresses)
+    if source := next(filter(None, names), None):
         say(f"it is there already, as {source}")
     else:
-        subscribe(path, [OpmlFeed("", feed.url)], name)
+        subscribe(path, [OpmlFeed("", found.source.url)], name, options)
 
 
 def _given(url: str) -> Url:
@@ -63,34 +67,18 @@ def _given(url: str) -> Url:
         raise click.BadParameter(str(error), param_hint="URL") from None
 
 
-async def _find(given: Feed, settings: FetchSettings) -> tuple[Feed, Probe]:
-    found = await probe(given, settings)
-    if found.outcome is Outcome.OK:
-        return given, found
-    problems = [f"{public_url(given.url)}: {found.outcome}: {found.error}"]
-    page = found.payloads[0] if found.outcome is Outcome.DRIFT else None
-    links = advertised_feeds(charset.decode(page.body, page.content_type), page.url) if page else []
-    for link in links[:_MAX_TRIED]:
-        try:
-            feed = Feed(name="add", url=parse_url(link))
-        except ValueError:
-            continue
-        is_named = urlsplit(link).hostname == urlsplit(given.url).hostname
-        found = await (probe(feed, settings) if is_named else _probe_guarded(feed, settings))
-        if found.outcome is Outcome.OK:
-            return feed, found
-        problems.append(f"{public_url(link)}: {found.outcome}: {found.error}")
-    if page and not links:
-        problems.append("It advertises no feed. If you know the feed's own URL, give that.")
-    raise DevtrendsError(harmless("\n".join(["nothing was added", *problems])))
+def _show(found: Discovery) -> None:
+    probe, address = found.probe, public_url(found.source.url)
+    if probe.outcome is not Outcome.OK:
+        say(f"chose {found.reason} at {address}, which could not be tried: {probe.error}")
+        return
+    say(f"found {found.reason}, of {len(probe.mentions)} items, at {address}")
+    print_items(probe, _SHOWN)
 
 
-async def _probe_guarded(feed: Feed, settings: FetchSettings) -> Probe:
-    """A host that only a page named may not be a private one, as with any link in content."""
-    try:
-        async with Http(settings, Clock()) as http:
-            reply = await http.send(Request(url=feed.url))
-        feed.judge(reply)
-    except Failure as failure:
-        return read_payloads(feed, [], failure=failure)
-    return read_payloads(feed, [reply.payload()])
+def _options(found: Discovery) -> dict[str, str]:
+    source = found.source
+    options = {} if isinstance(source, Feed) else {"type": source.type}
+    if isinstance(source, Sitemap) and source.include:
+        options["include"] = source.include[0]
+    return options

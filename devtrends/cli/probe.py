@@ -64,7 +64,7 @@ def probe(targets: tuple[str, ...], type_name: str, like: str | None, as_json: b
         if as_json:
             print_json([row])
         else:
-            _print(row)
+            _print(row, found)
     sys.exit(0 if is_all_good else 1)
 
 
@@ -95,6 +95,7 @@ def _row(target: str, found: Probe, secrets: Secrets) -> dict[str, Json]:
         "target": clean(target),
         "outcome": found.outcome,
         "error": found.error and clean(secrets.hide(found.error)),
+        "selector": found.selector,
         "mentions": [
             {name: getattr(m, name) for name in _MENTION_FIELDS} | {"text": m.content}
             for m in mentions
@@ -104,20 +105,24 @@ def _row(target: str, found: Probe, secrets: Secrets) -> dict[str, Json]:
     }
 
 
-def _print(row: dict[str, Json]) -> None:
+def print_items(found: Probe, most: int | None = None) -> None:
+    if found.selector:
+        say(f'found by items = "{found.selector}"')
+    rows = [
+        (
+            m.published_at and timestamp(m.published_at),
+            LinkCell(m.title or m.url or m.content[:80], m.url),
+        )
+        for m in map(storable_mention, found.mentions[:most])
+    ]
+    if rows:
+        print_table(("Published", "~Title"), rows)
+
+
+def _print(row: dict[str, Json], found: Probe) -> None:
     count = len(row["mentions"]) + len(row["snapshots"])
     say(f"{row['target']}: {row['outcome']}, {row['error'] or f'{count} items'}")
-    if row["mentions"]:
-        print_table(
-            ("Published", "~Title"),
-            (
-                (
-                    m["published_at"] and timestamp(m["published_at"]),
-                    LinkCell(m["title"] or m["url"] or m["text"][:80], m["url"]),
-                )
-                for m in row["mentions"]
-            ),
-        )
+    print_items(found)
     if row["snapshots"]:
         print_table(
             ("Platform", "~Username", ">Followers"),

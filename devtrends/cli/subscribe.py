@@ -11,6 +11,8 @@ from devtrends.config.loading import parse_config
 from devtrends.config.secrets import public_url
 from devtrends.config.settings import Config, Url
 from devtrends.sources.feed import Feed
+from devtrends.sources.page import Page
+from devtrends.sources.sitemap import Sitemap
 from devtrends.text.feed.opml import OpmlFeed
 
 _ADDRESS = re.compile(r"\w+://(?:[^/?#]*@)?(?:www\.)?([^/?#]*)([^?#]*)([^#]*)", re.I)
@@ -20,23 +22,39 @@ def feeds_of(config: Config) -> dict[str, Feed]:
     return {name: source for name, source in config.sources.items() if isinstance(source, Feed)}
 
 
-def identity(url: str) -> str:
+def followed(config: Config) -> dict[str, str]:
+    """The name of each source that is given by a URL, by its identity."""
+    return {
+        identity(source.url, *getattr(source, "include", ())): name
+        for name, source in config.sources.items()
+        if isinstance(source, Feed | Page | Sitemap)
+    }
+
+
+def identity(url: str, *sections: str) -> str:
     """What two spellings of one feed share. Unlike an article's key, it keeps every parameter."""
     match = _ADDRESS.match(url)
-    return f"{match[1].lower()}{match[2].rstrip('/')}{match[3]}" if match else url
+    address = f"{match[1].lower()}{match[2].rstrip('/')}{match[3]}" if match else url
+    return " ".join([address, *sections]).strip()
 
 
-def subscribe(path: Path, feeds: Iterable[OpmlFeed], name: str | None = None) -> Mapping[str, str]:
+def subscribe(
+    path: Path,
+    feeds: Iterable[OpmlFeed],
+    name: str | None = None,
+    options: Mapping[str, str] | None = None,
+) -> Mapping[str, str]:
     """Add those that are not there yet, and say so. Returns their names and URLs."""
+    section = (options or {}).get("include", "")
 
     def choose(text: str) -> dict[str, str]:
         config = parse_config(text, sources.source_class, sources.TYPE_NAMES, path=path)
-        known = {identity(feed.url) for feed in feeds_of(config).values()}
+        known = set(followed(config))
         taken = {name.lower() for name in config.sources}
         chosen = {}
         for feed in feeds:
-            if identity(feed.url) not in known:
-                known.add(identity(feed.url))
+            if identity(feed.url, section) not in known:
+                known.add(identity(feed.url, section))
                 source = (
                     name
                     if name and name not in config.sources
@@ -46,7 +64,7 @@ def subscribe(path: Path, feeds: Iterable[OpmlFeed], name: str | None = None) ->
                 chosen[source] = feed.url
         return chosen
 
-    added = add_feeds(path, choose)
+    added = add_feeds(path, choose, options)
     for source, url in added.items():
         say(f"added {source}: {public_url(url)}")
         if warning := Feed(url=Url(url)).warning:

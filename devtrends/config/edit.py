@@ -39,17 +39,19 @@ def new_name(title: str, url: str, taken: Collection[str]) -> str:
     return next(f"{name}-{number}" for number in numbers if f"{name}-{number}" not in taken)
 
 
-def add_feeds(path: Path, choose: Callable[[str], Mapping[str, str]]) -> Mapping[str, str]:
+def add_feeds(
+    path: Path, choose: Callable[[str], Mapping[str, str]], options: Mapping[str, str] | None = None
+) -> Mapping[str, str]:
     """Add the feeds, name to URL, that `choose` picks on seeing the file's text; return them.
 
-    The file is locked meanwhile, so that two commands cannot lose each other's feeds.
+    Each gets these `options`. The file is locked, so that two commands cannot lose each other's.
     """
     target = Path(os.path.realpath(path))  # replace a symlink's target, not the link
     try:
         with _locked(target.parent):
             text = read_text(target)
             if feeds := choose(text):
-                _replace(target, _with_feeds(text, feeds, str(path)))
+                _replace(target, _with_feeds(text, feeds, options or {}, str(path)))
             return feeds
     except OSError as error:
         raise DevtrendsError(f"{path}: cannot be changed: {error.strerror}") from None
@@ -71,20 +73,31 @@ def _slug(text: str) -> str:
     return slug if len(slug) <= _MAX_NAME else slug[: _MAX_NAME + 1].rsplit("-", 1)[0]
 
 
-def _with_feeds(text: str, feeds: Mapping[str, str], name: str) -> bytes:
+def _with_feeds(
+    text: str, feeds: Mapping[str, str], options: Mapping[str, str], name: str
+) -> bytes:
     document = tomlkit.parse(tidy(text))
     key = next((key for key in document if fold(key) == "sources"), "sources")
     # tomlkit takes quadratic time over many keys, so it places two and the feeds go in their stead.
     place = uuid4().hex
     document.setdefault(key, tomlkit.table()).update({f"{place}a": 0, f"{place}b": 0})
     before, between, after = re.split(f"{place}[ab] = 0", document.as_string())
-    # What came from outside must never read the environment.
-    pairs = (tomlkit.dumps({n: url.replace("${", "$${")}).strip() for n, url in feeds.items())
+    pairs = (tomlkit.dumps({n: _value(url, options)}).strip() for n, url in feeds.items())
     edited = before + between.join(pairs) + after
     data = edited.replace("\n", "\r\n" if "\r\n" in text else "\n").encode()
     if len(data) > MAX_BYTES:
         raise DevtrendsError(f"{name}: would grow past the 16 MiB that a configuration may be")
     return data
+
+
+def _value(url: str, options: Mapping[str, str]) -> object:
+    # What came from outside must never read the environment.
+    keys = {key: text.replace("${", "$${") for key, text in {**options, "url": url}.items()}
+    if not options:
+        return keys["url"]
+    table = tomlkit.inline_table()
+    table.update(keys)
+    return table
 
 
 @contextmanager

@@ -129,7 +129,20 @@ def _source(
     except Invalid as error:
         validator.reject(key, error)
         return None
+    if not (defect := cls.defect):
+        try:
+            return _typed_source(validator, name, table, cls)
+        except Exception as error:  # a plug-in's own code, which must stop no other source
+            defect = f"its options cannot be read: {type(error).__name__}: {error}"
+    common = {k: v for k, v in table.items() if fold(k) in annotations(SourceSettings)}
+    options = validator.options(SourceSettings, common, key, ("name", "unusable"))
+    return _unusable(cls, {**options, "name": name}, [((*key, "type"), defect)])
 
+
+def _typed_source(
+    validator: Validator, name: str, table: dict[str, Any], cls: type[SourceSettings]
+) -> SourceSettings | None:
+    key = ("sources", name)
     problems = len(validator.problems)
     validator.unset.clear()
     options = validator.options(cls, table, key, ("name", "unusable"))
@@ -162,7 +175,9 @@ def _take_type(validator: Validator, name: str, table: Any, types: Collection[st
         raise Invalid("type", f'is required; add type = "..." or a feed\'s url = "..."{dots}')
     given = table.pop(keys["type"])
     spelling = _letters(given) if isinstance(given, str) else ""
-    for known in sorted(types, key=lambda known: known != given):
+    if isinstance(given, str) and given in types:
+        return given
+    for known in types:
         if _letters(known) == spelling:
             return known
     shown = ascii(given)[1:-1][:30] if isinstance(given, str) else ""

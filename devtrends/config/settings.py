@@ -254,6 +254,8 @@ class RetentionSettings:
 class SourceSettings:
     """What every source takes. A source type adds its own keys by subclassing."""
 
+    defect: ClassVar[str | None] = None  # why a plug-in's type cannot be used at all
+
     # Set by loading, not by a key.
     name: str = ""
     unusable: str | None = None  # why it cannot be polled, such as a missing credential

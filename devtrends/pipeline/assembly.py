@@ -12,6 +12,7 @@ from devtrends.net.budget import BudgetGuard, Level, Spending
 from devtrends.net.http import Http
 from devtrends.pipeline import chores
 from devtrends.pipeline.fetch import outage
+from devtrends.pipeline.fetch.backfill import Backfills
 from devtrends.pipeline.fetch.pages import PageFetcher
 from devtrends.pipeline.fetch.scheduler import Scheduler, Stopping
 from devtrends.pipeline.ingest.intake import Intake
@@ -82,6 +83,9 @@ class Pipeline:
         self.outbox = Outbox(runtime, tasks, self._alerts)
         self._notifier = Notifier(runtime, self._is_gathering)
         self._notices = self._stage("notices", self._notifier.take_turn)
+        self.backfills = Backfills(
+            runtime, tasks, http=self.http, guard=self._guard, intake=self._intake
+        )
         self._ticks = Stage(tasks, self._tick)
 
     def _stage(self, name: str, work: Callable[[], Awaitable[None]]) -> Stage:
@@ -106,6 +110,7 @@ class Pipeline:
         signals.alarms_changed.connect(outbox.wake)
         signals.notices_posted.connect(outbox.wake)
         signals.pool_freed.connect(self._ticks.wake)
+        signals.woken.connect(signals.entries_changed.send, self.backfills.stage.wake)
         signals.polls_concluded.connect(pauses.wake, self.pages.resume, deliver_pending)
         signals.page_refused.connect(pauses.wake, stories.wake)
         signals.entries_changed.connect(stories.wake, self.pages.stage.wake)
@@ -144,6 +149,8 @@ class Pipeline:
     async def stop(self) -> None:
         """Send nothing more, and store what has come. The rest waits in the database."""
         self._runtime.brakes.is_stopping = True
+        for walk in self.backfills.in_flight.values():
+            walk.cancel()  # a daemon may be waiting for the lock
         if fetching := [*self.scheduler.in_flight.values(), *self.pages.in_flight.values()]:
             _, late = await asyncio.wait(fetching, timeout=_FETCH_GRACE)
             for task in late:
@@ -250,7 +257,7 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
     An error in any stage ends them all, and is raised here. Nothing is lost by that, since
     PostgreSQL holds all state: opening a pipeline again takes up where this one fell.
     """
-    async with runtime.db.daemon_lock(lambda: runtime.signals.entries_changed.send()) as check_lock:
+    async with runtime.db.daemon_lock(lambda: runtime.signals.woken.send()) as check_lock:
         await migrate(runtime.db)
         async with runtime.db.connect() as conn:
             levels = await budgets.load_levels(conn)

@@ -22,6 +22,7 @@ class Signal:
 class Signals:
     def __init__(self) -> None:
         self.ticked = Signal()
+        self.woken = Signal()  # a command has left work in the database
         self.pool_freed = Signal()  # due sources that found no place now would
         self.polls_concluded = Signal()
         self.page_refused = Signal()

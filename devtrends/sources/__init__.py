@@ -1,9 +1,11 @@
 """The registry: a source type is the module of that name, with one subclass of `Source` in it.
 
 Modules that types share start with an underscore. A type is imported only if it is used.
+Other packages add types through entry points.
 """
 
 import pkgutil
+from collections.abc import Collection, Iterator
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -12,12 +14,12 @@ from typing import cast
 from devtrends.analysis.search.rules import check_queries
 from devtrends.config.loading import load_config
 from devtrends.config.settings import Config
-from devtrends.sources.base import Source
+from devtrends.sources.base import Source, source_in
 
-_INTERFACE = {"base", "contract", "poll", "probe", "verdict"}
+_INTERFACE = {"base", "contract", "discovery", "past", "poll", "probe", "verdict"}
 _ALIASES = {"rss": "feed", "atom": "feed"}
 
-TYPE_NAMES = (
+_BUILT_IN = (
     *(
         module.name
         for module in pkgutil.iter_modules(__path__)
@@ -27,17 +29,32 @@ TYPE_NAMES = (
 )
 
 
+class _TypeNames(Collection[str]):
+    """Plug-ins are looked for last, since that reads every installed package's metadata."""
+
+    def __iter__(self) -> Iterator[str]:
+        yield from _BUILT_IN
+        from devtrends.sources._plugins import installed
+
+        yield from (name for name in installed() if name not in _BUILT_IN)
+
+    def __contains__(self, name: object) -> bool:
+        return any(name == known for known in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+TYPE_NAMES = _TypeNames()
+
+
 @cache
 def source_class(type_name: str) -> type[Source]:
-    module = import_module(f"{__name__}.{_ALIASES.get(type_name, type_name)}")
-    (found,) = (
-        value
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, Source)
-        and value.__module__ == module.__name__
-    )
-    return found
+    if type_name in _BUILT_IN:
+        return source_in(import_module(f"{__name__}.{_ALIASES.get(type_name, type_name)}"))
+    from devtrends.sources._plugins import plugin_class
+
+    return plugin_class(type_name)
 
 
 def load(path: Path) -> Config:

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from http import HTTPStatus
+from types import ModuleType
 from typing import ClassVar
 from urllib.parse import urlsplit
 
@@ -12,7 +13,8 @@ from devtrends.model import Failure, Normalized, Outcome, Payload
 from devtrends.net.attempts import is_challenge
 from devtrends.net.errors import Walled
 from devtrends.net.http import Reply
-from devtrends.sources.poll import Fetcher
+from devtrends.sources.past import PastWanted
+from devtrends.sources.poll import Fetched, Fetcher, Poll
 from devtrends.text.html.walls import CHALLENGE
 from devtrends.text.refusals import THROTTLED, refusal
 
@@ -32,6 +34,8 @@ class Source(Fetcher):
     version: ClassVar[int] = 1
     is_private: ClassVar[bool] = False  # a public site shows nothing of it
     slows_when_quiet: ClassVar[bool] = False  # unless its `interval` is set
+    # Its list reaches far back without dates, so the undated items of a first poll are not news.
+    has_backlog: ClassVar[bool] = False
 
     @property
     def type(self) -> str:
@@ -65,6 +69,15 @@ class Source(Fetcher):
         """Whether a poll gives only what is new, so that an empty one proves nothing."""
         return False
 
+    @property
+    def has_past(self) -> bool:
+        return type(self).fetch_past is not Source.fetch_past
+
+    def trusts(self, url: str) -> bool:
+        """Whether a link in a reply stays on the configured host, and on the headers' origin."""
+        own, other = urlsplit(self.address), urlsplit(url)
+        return own[:2] == other[:2] if self.headers else own.hostname == other.hostname
+
     def disable_for_lack_of(self, *credentials: str) -> None:
         """For `__post_init__`. An error of the configuration would stop every other source too."""
         fix = f'add {credentials[0]} = "${{NAME}}" and set that variable'
@@ -76,6 +89,26 @@ class Source(Fetcher):
     @abstractmethod
     def normalize(self, payload: Payload) -> Normalized:
         """Read every item, or raise `Failure`. Pure: no clock, network or database."""
+
+    async def fetch_past(self, poll: Poll, wanted: PastWanted, position: str) -> Fetched:
+        """One page for `backfill`, as the part `wanted.part`. The first position is empty."""
+        raise Failure(Outcome.FAILED, f'the type "{self.type}" cannot backfill')
+
+    def next_past(self, payload: Payload, position: str) -> str | None:
+        """The position of the next older page, if there is one. By default, pages are numbered."""
+        return str(int(position or 1) + 1)
+
+
+def source_in(module: ModuleType) -> type[Source]:
+    """The one source type that a module defines."""
+    (found,) = (
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, Source)
+        and value.__module__ == module.__name__
+    )
+    return found
 
 
 def judge_reply(reply: Reply) -> None:

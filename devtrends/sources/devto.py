@@ -1,7 +1,7 @@
 """DEV, and other sites that run Forem."""
 
 from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
@@ -11,10 +11,12 @@ from devtrends.net.pacing import Pace
 from devtrends.sources._paging import by_number, pages
 from devtrends.sources._service import Limit, Service
 from devtrends.sources.contract import Node, collect
+from devtrends.sources.past import PastWanted
 from devtrends.sources.poll import Fetched, Poll
 from devtrends.text.urls import absolute
 
 _PAGE_SIZE = 100
+_LARGEST_PAGE = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +62,15 @@ class DevTo(Service):
             start="1",
             limit=self.limit,
         )
+
+    async def fetch_past(self, poll: Poll, wanted: PastWanted, position: str) -> Fetched:
+        """A tag's articles do not come by date, but `top` limits them to the period."""
+        if self.tag:
+            listing = replace(self, top=max(0, (poll.clock.now() - wanted.since).days) + 1)
+        else:
+            listing = self if self.username else replace(self, list="latest")
+        params: dict[str, str | int] = {"per_page": _LARGEST_PAGE, "page": position or 1}
+        return await self.get(poll, listing.address, wanted.part, params=params)
 
     def read(self, reply: Node, payload: Payload) -> Normalized:
         is_single = not payload.part and ("id" in reply or "title" in reply)

@@ -9,9 +9,11 @@ from devtrends.model import Failure, Normalized, Outcome, Payload
 from devtrends.net.http import Reply
 from devtrends.sources._releases import as_release
 from devtrends.sources.base import Source, judge_reply
+from devtrends.sources.past import PastWanted
 from devtrends.sources.poll import Fetched, Poll
-from devtrends.text import urls
+from devtrends.text import charset, urls
 from devtrends.text.feed import read_feed
+from devtrends.text.feed.discovery import older_page
 
 _ACCEPT = (
     "application/atom+xml, application/rss+xml, application/feed+json, "
@@ -44,6 +46,32 @@ class Feed(Source):
 
     async def fetch(self, poll: Poll) -> AsyncIterator[Fetched]:
         yield await poll.get(self.url, headers={"Accept": _ACCEPT}, conditional=True)
+
+    async def fetch_past(self, poll: Poll, wanted: PastWanted, position: str) -> Fetched:
+        """A position is an archive's address (RFC 5005), or a page's number as in WordPress."""
+        is_guess = position.isdigit()
+        url = self.url if is_guess else position or self.url
+
+        def judge(reply: Reply) -> None:
+            if is_guess and reply.status in (400, 403, 404):
+                raise Failure(Outcome.ABSENT, "there is no such page")
+            self.judge(reply)
+
+        return await poll.get(
+            url,
+            part=wanted.part,
+            params={"paged": position} if is_guess else None,
+            headers={"Accept": _ACCEPT},
+            trusted=self.trusts(url),
+            judge=judge,
+        )
+
+    def next_past(self, payload: Payload, position: str) -> str | None:
+        text = charset.decode(payload.body, payload.content_type)
+        may_guess = not position or position.isdigit()
+        return older_page(text, payload.url) or (
+            super().next_past(payload, position) if may_guess else None
+        )
 
     def judge(self, reply: Reply) -> None:
         if reply.status == 404 and self._is_on("youtube.com"):

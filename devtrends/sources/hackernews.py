@@ -6,17 +6,20 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from devtrends.config.settings import Between
+from devtrends.config.settings import Between, Url
 from devtrends.model import Drift, Failure, Mention, Normalized, Outcome, Payload
 from devtrends.net.pacing import Pace
 from devtrends.sources._posts import shared
 from devtrends.sources._service import Service
 from devtrends.sources.contract import Node, collect, read_json
+from devtrends.sources.past import PastWanted
 from devtrends.sources.poll import Fetched, Poll
 from devtrends.text.html.markup import html_to_line
 
 _ITEM = "item/"
 _POLLS_FOR_A_MISSING_ITEM = 3
+_MAX_HITS = 1000  # of one search, whatever page is asked for
+_SEARCH_TAGS = {"ask": "ask_hn", "show": "show_hn", "job": "job"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +30,7 @@ class HackerNews(Service):
 
     list: Literal["top", "new", "best", "ask", "show", "job"] = "top"
     limit: Annotated[int, Between(1, 500)] = 30
+    search_url: Url = Url("https://hn.algolia.com/api/v1")  # noqa: RUF009 (it is only a string)
 
     @property
     def address(self) -> str:
@@ -56,6 +60,28 @@ class HackerNews(Service):
             {"owed": {part: n for part, n in tries.items() if n < _POLLS_FOR_A_MISSING_ITEM}}
         )
 
+    async def fetch_past(self, poll: Poll, wanted: PastWanted, position: str) -> Fetched:
+        """A position is the second before which to search. The API refuses filters on points."""
+        limits = [f"created_at_i>{int(wanted.since.timestamp()) - 1}"]
+        limits += [f"created_at_i<{position}"] if position else []
+        params: dict[str, str | int] = {
+            "tags": _SEARCH_TAGS.get(self.list, "story"),
+            "numericFilters": ",".join(limits),
+            "hitsPerPage": _MAX_HITS,
+        }
+        url = f"{self.search_url.rstrip('/')}/search_by_date"
+        return await self.get(poll, url, wanted.part, params=params)
+
+    def next_past(self, payload: Payload, position: str) -> str | None:
+        reply = read_json(payload)
+        hits = reply["hits"].items()
+        seconds = [s for hit in hits if (s := hit.get("created_at_i", Node.integer))]
+        total = reply.get("nbHits", Node.integer)
+        if not seconds or (total is not None and total <= len(hits) < _MAX_HITS):
+            return None
+        # The last second is searched again, since the page may have ended within it.
+        return str(min(seconds) + (min(seconds) < max(seconds)))
+
     async def _get_item(self, poll: Poll, part: str) -> Fetched:
         try:
             return await self.get(poll, f"{self.root}/{part}.json", part)
@@ -75,6 +101,8 @@ class HackerNews(Service):
     def read(self, reply: Node, payload: Payload) -> Normalized:
         if payload.part.startswith(_ITEM):  # one item that is gone says nothing about the list
             return Normalized() if reply.value is None else collect([reply], _item)
+        if PastWanted.of(payload.part):
+            return collect(reply["hits"].items(), _search_hit)
         if payload.part or not isinstance(reply.value, dict):
             _ids(reply)
             return Normalized()

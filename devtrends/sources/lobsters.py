@@ -11,6 +11,7 @@ from devtrends.sources._paging import by_number, pages
 from devtrends.sources._posts import shared
 from devtrends.sources._service import Limit, Service, check_names
 from devtrends.sources.contract import Node, collect
+from devtrends.sources.past import PastWanted
 from devtrends.sources.poll import Fetched, Poll
 
 _PAGE_SIZE = 25
@@ -28,7 +29,7 @@ class Lobsters(Service):
 
     @property
     def address(self) -> str:
-        return self._url("1")
+        return self._url("1", self.list)
 
     def check_options(self) -> None:
         check_names("tag", self._tags)
@@ -39,11 +40,14 @@ class Lobsters(Service):
         return pages(
             poll,
             "stories",
-            lambda number, part: self.get(poll, self._url(number), part),
+            lambda number, part: self.get(poll, self._url(number, self.list), part),
             lambda page, number: by_number(page, number, _PAGE_SIZE),
             start="1",
             limit=self.limit,
         )
+
+    async def fetch_past(self, poll: Poll, wanted: PastWanted, position: str) -> Fetched:
+        return await self.get(poll, self._url(position or "1", "newest"), wanted.part)
 
     def read(self, reply: Node, payload: Payload) -> Normalized:
         is_single = not payload.part and "short_id" in reply
@@ -53,8 +57,8 @@ class Lobsters(Service):
     def _tags(self) -> tuple[str, ...]:
         return tuple(tag.strip() for tags in self.tag for tag in tags.split(","))
 
-    def _url(self, number: str) -> str:
-        listing = f"/t/{','.join(self._tags)}" if self.tag else f"/{self.list}"
+    def _url(self, number: str, name: str) -> str:
+        listing = f"/t/{','.join(self._tags)}" if self.tag else f"/{name}"
         if number == "1":
             return f"{self.root}{listing}.json"
         return f"{self.root}{'' if listing == '/hottest' else listing}/page/{number}.json"

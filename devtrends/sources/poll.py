@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -38,6 +38,7 @@ class Fetched:
     headers: Mapping[str, str] = field(default_factory=dict)
     moved_to: str | None = None
     cursor: Mapping[str, Json] | None = None  # None leaves the cursor where it is
+    is_repeat: bool = False  # it says what the part's last reply did, if in other bytes
 
     @property
     def is_unchanged(self) -> bool:
@@ -103,12 +104,20 @@ class Poll:
 
     async def run(self) -> AsyncIterator[Fetched]:
         """The source's replies. Whatever goes wrong in its fetcher arrives as a `Failure`."""
+        with self.guarded():
+            async with aclosing(self.source.fetch(self)) as replies:  # type: ignore[type-var]
+                async for fetched in replies:
+                    if not isinstance(fetched, Fetched):
+                        raise TypeError(f"expected Fetched, found {type(fetched).__name__}")
+                    yield fetched
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Around the source's own code."""
         if self.source.unusable:
             raise Failure(Outcome.FAILED, self.source.unusable)
         try:
-            async with aclosing(self.source.fetch(self)) as replies:  # type: ignore[type-var]
-                async for fetched in replies:
-                    yield fetched
+            yield
         except (Failure, DevtrendsError):
             raise
         except Exception as error:
@@ -127,6 +136,8 @@ class Poll:
         conditional: bool = False,
         redirects: bool = True,
         trusted: bool = True,
+        max_size: int | None = None,
+        before_hop: Callable[[str], Awaitable[None]] | None = None,
         cost: float | None = None,
         billed: Callable[[Reply], float] | None = None,
         judge: Callable[[Reply], None] | None = None,
@@ -151,6 +162,8 @@ class Poll:
             trusted=trusted,
             redirects=redirects,
             pace=self.source.pace,
+            max_size=max_size,
+            before_hop=before_hop,
             account=self.account,
         )
         memo = self.memos.get(part) if conditional else None

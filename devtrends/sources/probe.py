@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from devtrends.clock import Clock
 from devtrends.config.settings import BudgetSettings, FetchSettings
@@ -21,45 +22,45 @@ class Probe:
     snapshots: Sequence[Snapshot] = ()
     rejects: Sequence[str] = ()
     payloads: Sequence[Payload] = ()  # every reply, a refusal too
+    selector: str | None = None  # by which a page's items were found
 
 
 async def probe(
     source: Source, settings: FetchSettings, budget: BudgetSettings | None = None
 ) -> Probe:
     """One poll. The stored buckets are out of reach, so it may spend one full `budget`."""
-    return await _probe(source, settings, budget or BudgetSettings(), Poll.run)
+    async with Http(settings, Clock()) as http:
+        return await read_replies(new_poll(source, http, budget), Poll.run)
 
 
 async def probe_url(source: Source, url: str, settings: FetchSettings) -> Probe:
     """Read whatever this URL answers as if it were the source's reply."""
-    if source.type == "feed":
+    if source.type in ("feed", "page", "sitemap"):
         return await probe(replace(source, url=url, headers={}), settings)  # type: ignore[call-arg]
 
     async def fetch(poll: Poll) -> AsyncIterator[Fetched]:
         yield await poll.get(url)
 
-    return await _probe(replace(source, headers={}), settings, BudgetSettings(), fetch)
+    async with Http(settings, Clock()) as http:
+        return await read_replies(new_poll(replace(source, headers={}), http), fetch)
 
 
-async def _probe(
-    source: Source,
-    settings: FetchSettings,
-    budget: BudgetSettings,
-    fetch: Callable[[Poll], AsyncIterator[Fetched]],
-) -> Probe:
+def new_poll(source: Source, http: Http, budget: BudgetSettings | None = None) -> Poll:
     clock = Clock()
-    guard = BudgetGuard({source.budget: budget}, clock)
+    guard = BudgetGuard({source.budget: budget or BudgetSettings()}, clock)
+    purse = guard.purse(source.budget, source.name)
+    return Poll(source=source, http=http, purse=purse, clock=clock)
+
+
+async def read_replies(poll: Poll, fetch: Callable[[Poll], AsyncIterator[Fetched]]) -> Probe:
+    source = cast(Source, poll.source)
     payloads: list[Payload] = []
     failure = None
-    async with Http(settings, clock) as http:
-        poll = Poll(
-            source=source, http=http, purse=guard.purse(source.budget, source.name), clock=clock
-        )
-        try:
-            async for fetched in fetch(poll):
-                payloads.append(fetched.payload)
-        except Failure as error:
-            failure = error
+    try:
+        async for fetched in fetch(poll):
+            payloads.append(fetched.payload)
+    except Failure as error:
+        failure = error
     missed = [Part.missed(name, error) for name, error in poll.missed.items()]
     return read_payloads(source, payloads, missed, failure)
 
@@ -79,4 +80,5 @@ def read_payloads(
         snapshots=[snapshot for _, found in read for snapshot in found.snapshots],
         rejects=[reject for _, found in read for reject in found.rejects],
         payloads=payloads + ([failure.payload] if failure and failure.payload else []),
+        selector=next((found.selector for _, found in read if found.selector), None),
     )

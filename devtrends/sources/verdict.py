@@ -38,6 +38,8 @@ def read_part(source: Source, payload: Payload) -> tuple[Part, Normalized]:
     """Normalize one payload. Whatever goes wrong is this payload's outcome and nobody else's."""
     try:
         found = source.normalize(payload)
+        if not isinstance(found, Normalized):
+            raise TypeError(f"expected Normalized, found {type(found).__name__}")
     except Failure as failure:
         return Part.missed(payload.part, failure), Normalized()
     except Exception as error:

@@ -88,7 +88,8 @@ async def refresh_entries(conn: Connection, ids: Collection[int]) -> None:
 
 
 # The publisher's own mention speaks first, then the earliest. A claimed date is plausible if it
-# is after the web's beginnings and not later than we saw the item.
+# is after the web's beginnings and not later than we saw the item. Undated backlog, and a bare
+# link such as a sitemap's, take their page's date; a bare link is not news until that is known.
 _REFRESH = """
 WITH stale AS (
     INSERT INTO stale_entries AS s SELECT DISTINCT unnest($1::bigint[])
@@ -101,9 +102,13 @@ derived AS (
                (array_agg(id ORDER BY is_whole DESC, octet_length(text) = 0, is_share,
                                       octet_length(text) DESC, content_hash))[1] AS text_mention_id,
                min(first_seen_at) AS first_seen_at, min(dated_at) AS dated_at,
-               array_agg(pages) AS pages, bool_or(is_whole) AS is_whole
-        FROM (SELECT *, least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'
-                                                  THEN published_at END) AS dated_at
+               array_agg(pages) AS pages, bool_or(is_whole) AS is_whole,
+               bool_and(published_at IS NULL AND (is_backlog OR title = '' AND text = ''))
+                   AS is_undated
+        FROM (SELECT *, least(CASE WHEN published_at IS NOT NULL OR NOT is_backlog
+                                   THEN first_seen_at END,
+                              CASE WHEN published_at > '1991-01-01Z' THEN published_at END)
+                            AS dated_at
               FROM mentions WHERE entry_id = wanted.id) m
         HAVING count(*) > 0) m),
 planned AS (
@@ -117,7 +122,13 @@ UPDATE entries e SET
     title = coalesce(p.title, e.page_title,
                      (SELECT nullif(left(split_part(text, E'\\n', 1), 120), '')
                       FROM mentions WHERE id = p.text_mention_id), p.url, ''),
-    text_mention_id = p.text_mention_id, first_seen_at = p.first_seen_at, dated_at = p.dated_at,
+    text_mention_id = p.text_mention_id, first_seen_at = p.first_seen_at,
+    dated_at = coalesce(
+        CASE WHEN NOT p.is_undated THEN p.dated_at
+             WHEN e.page_published_at > '1991-01-01Z'
+                 THEN least(e.page_published_at, p.first_seen_at)
+             WHEN p.status <> 'pending' OR e.attempted_at IS NOT NULL THEN p.dated_at END,
+        'epoch'),
     -- Once the page has been tried its result stands, unless a source now gives the whole text.
     (extraction_status, extraction_error, page_due_at) = (
         SELECT p.status,
@@ -125,6 +136,7 @@ UPDATE entries e SET
                     WHEN p.url IS NULL THEN 'the item has no link'
                     WHEN 'shared' = ANY(p.pages) THEN 'several items share this link'
                     WHEN 'unsafe' = ANY(p.pages) THEN 'the link may act for a subscriber'
+                    WHEN 'backlog' = ANY(p.pages) THEN 'the item is backlog'
                     ELSE 'page fetching is off' END,
                CASE p.status WHEN 'pending' THEN coalesce(e.page_due_at, 'epoch') END
         WHERE e.attempted_at IS NULL OR (e.page_text IS NULL AND p.status = 'complete')

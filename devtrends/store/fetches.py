@@ -40,6 +40,7 @@ class Receipt:
     last_modified: str | None = None
     moved_to: str | None = None
     url_hash: bytes | None = None  # of a page's entry, when the page was asked for
+    is_backfilled: bool = False  # so it is no part's current reply
     # A refusal needs no reading, and takes nothing's place as the current reply.
     refusal: tuple[Outcome, str] | None = None
 
@@ -129,7 +130,7 @@ async def insert_fetches(
                 r.fetch.payload.status,
                 r.fetch.payload.content_type,
                 r.fetch.fetched_at,
-                r.refusal is None,
+                r.refusal is None and not r.is_backfilled,
                 r.etag,
                 r.last_modified,
                 r.moved_to,

@@ -27,6 +27,7 @@ class MentionVersion:
     mention: Mention  # storable, and its content now plain text
     is_whole: bool
     pages: str
+    is_backlog: bool
 
 
 async def look_up_keys(conn: Connection, keys: Collection[SourceKey]) -> list[Row]:
@@ -80,6 +81,15 @@ async def load_mentions(
     )
 
 
+async def sources_without_a_past(conn: Connection, source_ids: Collection[int]) -> set[int]:
+    """Those that no poll has succeeded at yet. A change of address empties the history."""
+    rows = await conn.fetch(
+        "SELECT id FROM sources WHERE id = ANY($1) AND (succeeded_at IS NULL OR history = '{}')",
+        list(source_ids),
+    )
+    return {row["id"] for row in rows}
+
+
 async def new_mention_ids(conn: Connection, count: int) -> list[int]:
     ids: list[int] = await conn.fetchval(
         "SELECT ARRAY(SELECT nextval('mentions_id_seq') FROM generate_series(1, $1))", count
@@ -96,16 +106,18 @@ async def write_mentions(
         """INSERT INTO mentions AS m (
                id, source_id, entry_id, fetch_id, item_hash, content_hash, link_hash, url, title,
                text, published_at, updated_at, is_share, is_whole, pages, author,
-               tags, score, comments, discussion_url, canonical_url, metadata, first_seen_at)
+               tags, score, comments, discussion_url, canonical_url, metadata, first_seen_at,
+               is_backlog)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-                   $17, $18, $19, $20, $21, $22, $23)
+                   $17, $18, $19, $20, $21, $22, $23, $24)
            ON CONFLICT (id) DO UPDATE SET
                entry_id = $3, fetch_id = $4, item_hash = $5, content_hash = $6, link_hash = $7,
                url = $8, title = $9, published_at = $11, updated_at = $12,
                text = CASE WHEN $10 IN ('', m.text) THEN m.text ELSE $10 END,
                is_whole = $14 OR ($10 = '' AND m.text <> '' AND m.is_whole),
                is_share = $13, pages = $15, author = $16, tags = $17, score = $18,
-               comments = $19, discussion_url = $20, canonical_url = $21, metadata = $22""",
+               comments = $19, discussion_url = $20, canonical_url = $21, metadata = $22,
+               is_backlog = $24 OR (m.is_backlog AND $11 IS NULL)""",
         [
             (
                 v.id,
@@ -131,6 +143,7 @@ async def write_mentions(
                 v.mention.canonical_url,
                 v.mention.metadata,
                 v.first_seen_at,
+                v.is_backlog,
             )
             for v in versions
         ],

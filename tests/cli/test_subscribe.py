@@ -6,7 +6,9 @@ import pytest
 
 from devtrends import sources
 from tests.simweb import Server, redirect
+from tests.simweb.server import Answer
 from tests.text.feed.samples import rss
+from tests.text.index import samples
 
 CONFIG = '[fetch]\nhost_delay = "0s"\nattempts = 1\n\n[sources]  # mine\n'
 FEED = rss("<title>A</title>").encode()
@@ -76,6 +78,47 @@ async def test_nothing_is_added_without_a_working_feed(cli, config, server, path
     assert (result.code, config.read_text()) == (1, CONFIG)
     assert said in result.err
     assert "hush" not in result.err
+
+
+LIST = samples.page(samples.DATED["jekyll"].replace("/feed.xml", "/x"))
+LINKED = '<p>Notes.</p><footer><a href="/publisher.xml" type="application/rss+xml">RSS</a></footer>'
+SHELL = "<html><div id=root></div><script src=app.js></script>"
+MAP = "<urlset><url><loc>/news/a</loc></url><url><loc>/about</loc></url></urlset>"
+OTHER_FEED = rss("<title>A</title><link>https://a.test/blog/a</link>")
+
+
+@pytest.mark.parametrize(
+    ("routes", "kind", "path", "said"),
+    [
+        ({"/news/": LINKED, "/publisher.xml": FEED}, "feed", "/publisher.xml", "links to"),
+        ({"/news/": LIST, "/news/index.xml": FEED}, "feed", "/news/index.xml", "usual path"),
+        ({"/news/": SHELL, "/rss.xml": OTHER_FEED}, "feed", "/rss.xml", "usual path"),
+        ({"/news/": LIST, "/rss.xml": OTHER_FEED}, "page", "/news/", "Builds are now twice"),
+        ({"/news/": MAP}, "sitemap", "/news/", "a sitemap"),
+        (
+            {"/news/": SHELL, "/robots.txt": "Sitemap: /m.xml", "/m.xml": MAP},
+            *("sitemap", "/m.xml", "sitemap, of 1 item"),
+        ),
+    ],
+)
+async def test_a_site_is_followed_in_the_best_way_that_it_offers(
+    cli, config, server, routes, kind, path, said
+):
+    for route, body in routes.items():
+        server.serve(route, body)
+    assert said in (await cli("add", server.url("/news/"))).out
+    assert "there already" in (await cli("add", server.url("/news/"))).out
+    (source,) = sources.load(config).sources.values()
+    assert (source.type, source.url) == (kind, server.url(path))
+
+
+@pytest.mark.parametrize("rest", ["", "/", ".git", "/releases/tag/1.0", "#readme"])
+async def test_a_repository_gives_its_releases(cli, config, server, rest):
+    proxy = f'proxy = "{server.url()}"\nattempts'  # which refuses, so nothing leaves the machine
+    server.fault("*", Answer(status=502))
+    config.write_text(CONFIG.replace("attempts", proxy))
+    await cli("add", f"github.com/astral-sh/uv{rest}")
+    assert list(urls(config).values()) == ["https://github.com/astral-sh/uv/releases.atom"]
 
 
 async def test_import_skips_repeats_and_names_what_it_cannot_take(cli, config):

@@ -68,7 +68,8 @@ def test_an_account_is_asked_for_once_however_it_is_spelled():
 
 
 def test_the_recipes_in_the_manual_load_and_cover_every_service(monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/sources.md").read_text()
+    docs = Path(__file__).parents[2] / "docs"
+    manual = (docs / "sources.md").read_text() + (docs / "sites.md").read_text()
     for name in re.findall(r"\$\{(\w+)\}", manual):
         monkeypatch.setenv(name, "a-credential")
     types = set()

@@ -110,8 +110,10 @@ def _receive(runtime: Runtime, intake: Intake, report: Report, fetched: Fetched)
         and previous.outcome is not None
         and (
             fetched.is_unchanged
-            or (previous.raw_hash, previous.parser_hash)
-            == (fetch.raw_hash, report.configured.parser_hash)
+            or (
+                previous.parser_hash == report.configured.parser_hash
+                and (fetched.is_repeat or previous.raw_hash == fetch.raw_hash)
+            )
         )
     )
     if previous is None or not is_repeat:

@@ -4,12 +4,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from devtrends.model import ExtractionStatus, Failure, Json, Outcome, Snapshot
+from devtrends.model import ExtractionStatus, Failure, Json, Normalized, Outcome, Snapshot
+from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.identity import Item
 from devtrends.pipeline.ingest.mentions import ItemList, NotCleaned, ingest
 from devtrends.pipeline.ingest.normalizer import ParseResult, normalize
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
+from devtrends.sources.past import PastWanted
 from devtrends.sources.verdict import Part, verdict
 from devtrends.store import entries, fetches, mentions
 from devtrends.store.fetches import Fetch, ReadMark
@@ -42,10 +44,22 @@ def parse(runtime: Runtime, batch: Sequence[Job]) -> ParsedBatch:
             parsed.results[fetch.id] = _extract(runtime, fetch)
             continue
         parsed.results[fetch.id], found = normalize(runtime, configured, fetch)
-        if items := [Item.of(mention, configured.pages) for mention in found.mentions]:
-            parsed.documents.append(ItemList(fetch, configured.id, items, configured.pages))
+        if document := _item_list(fetch, configured, found):
+            parsed.documents.append(document)
         parsed.snapshots += [(fetch, storable_snapshot(s)) for s in found.snapshots]
     return parsed
+
+
+def _item_list(fetch: Fetch, configured: ConfiguredSource, found: Normalized) -> ItemList | None:
+    wanted = PastWanted.of(fetch.payload.part)
+    pages = backlog.UNFETCHED if wanted else configured.pages
+    items = [
+        Item.of(mention, pages) for mention in found.mentions if not wanted or wanted.has(mention)
+    ]
+    has_backlog = configured.source.has_backlog
+    return (
+        ItemList(fetch, configured.id, items, pages, bool(wanted), has_backlog) if items else None
+    )
 
 
 def _extract(runtime: Runtime, fetch: Fetch) -> ParseResult:

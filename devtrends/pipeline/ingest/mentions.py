@@ -11,6 +11,8 @@ from datetime import datetime
 import xxhash
 
 from devtrends.model import Extent
+from devtrends.pipeline.ingest import backlog
+from devtrends.pipeline.ingest.backlog import Arrival
 from devtrends.pipeline.ingest.identity import (
     NO_CONTENT,
     Appearance,
@@ -40,6 +42,8 @@ class ItemList:
     source_id: int
     items: list[Item]
     pages: str
+    is_backfilled: bool = False
+    has_backlog: bool = False  # as its source says
 
 
 @dataclass
@@ -61,7 +65,9 @@ async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]
         return plan.changes
 
     stored = await mentions.load_mentions(conn, plan.known_ids, plan.links)
-    await worker.run(plan.decide, documents, stored)
+    listing = {d.source_id for d in documents if d.has_backlog}
+    unpolled = await mentions.sources_without_a_past(conn, listing) if listing else set()
+    await worker.run(plan.decide, documents, stored, unpolled)
     plan.number(await mentions.new_mention_ids(conn, plan.new_count) if plan.new_count else [])
 
     touched = set(await mentions.backdate_mentions(conn, plan.backdated) if plan.backdated else ())
@@ -87,6 +93,8 @@ class _Draft:
     stored: Row | None
     shares_page: bool = False
     shares_link: bool = False
+    is_backlog: bool = False
+    is_unfetched: bool = False
 
 
 @dataclass(slots=True)
@@ -109,6 +117,7 @@ class _Plan:
         self.new_count = 0
         self._keys: defaultdict[int, dict[int, int | None]] = defaultdict(dict)
         self._seen: dict[int, _Seen] = {}
+        self._arrivals: dict[int, Arrival] = {}  # of the new mentions
         self._stored: dict[int, Row] = {}
         self._lookalikes: defaultdict[int, Lookalikes] = defaultdict(Lookalikes)
         for source_id, key, mention_id, item_hash, fetch_id, first_seen_at in key_rows:
@@ -137,7 +146,9 @@ class _Plan:
                 kept.append(document)
         return kept
 
-    def decide(self, documents: Sequence[ItemList], stored: Sequence[Row]) -> None:
+    def decide(
+        self, documents: Sequence[ItemList], stored: Sequence[Row], unpolled: set[int]
+    ) -> None:
         for row in stored:
             self._stored[row["id"]] = row
             self._seen[row["id"]] = _Seen(row["item_hash"], row["fetch_id"], row["first_seen_at"])
@@ -146,6 +157,8 @@ class _Plan:
         for document in documents:
             self._note_reused_ids(document)
             placed = list(self._identify(document))
+            new = {id_: item for item, _, id_ in placed if id_ < 0 and id_ not in self._seen}
+            self._note_arrivals(document, new, is_first_poll=document.source_id in unpolled)
             for item, _, mention_id in placed:
                 self._update(document, item, mention_id)
             for item, key, mention_id in placed:
@@ -204,13 +217,29 @@ class _Plan:
                 placed.add(mention_id)
                 yield item, key, mention_id
 
+    def _note_arrivals(
+        self, document: ItemList, new: dict[int, Item], *, is_first_poll: bool
+    ) -> None:
+        found, at = [item.mention for item in new.values()], document.fetch.fetched_at
+        if document.is_backfilled:
+            arrivals = [backlog.backfilled(mention, at) for mention in found]
+        elif document.has_backlog:
+            arrivals = backlog.listed(found, at, is_first_poll=is_first_poll)
+        else:
+            arrivals = [Arrival(at)] * len(new)
+        self._arrivals.update(zip(new, arrivals, strict=True))
+
     def _update(self, document: ItemList, item: Item, mention_id: int) -> None:
         fetch, seen = document.fetch, self._seen.get(mention_id)
         if seen is None and mention_id > 0:  # pruned
             return
         if seen is None:
-            seen = self._seen[mention_id] = _Seen(0, fetch.id, fetch.fetched_at)
+            seen = self._seen[mention_id] = _Seen(
+                0, fetch.id, self._arrivals[mention_id].first_seen_at
+            )
             self.changes.new[fetch.id] += 1
+        elif document.is_backfilled and seen.fetch_id != fetch.id:
+            return  # it only fills gaps
         elif (
             seen.item_hash != item.item_hash
             and seen.fetch_id <= fetch.id
@@ -239,6 +268,9 @@ class _Plan:
     def _draft(self, document: ItemList, item: Item, mention_id: int) -> _Draft:
         first_seen_at = self._seen[mention_id].first_seen_at
         draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
+        arrival = self._arrivals.get(mention_id)
+        draft.is_backlog = document.is_backfilled or bool(arrival and arrival.is_backlog)
+        draft.is_unfetched = bool(arrival and arrival.is_unfetched)
         self.drafts[mention_id] = draft
         return draft
 
@@ -281,7 +313,7 @@ def _version(draft: _Draft) -> MentionVersion:
     elif mention.extent is Extent.WHOLE and document.pages != "never":
         pages, whole = "auto", True
     else:
-        pages = document.pages
+        pages = backlog.UNFETCHED if draft.is_unfetched else document.pages
     return MentionVersion(
         id=draft.id,
         source_id=document.source_id,
@@ -296,6 +328,7 @@ def _version(draft: _Draft) -> MentionVersion:
         mention=mention,
         is_whole=whole,
         pages=pages,
+        is_backlog=draft.is_backlog,
     )
 
 

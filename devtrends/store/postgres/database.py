@@ -233,12 +233,22 @@ def data_folder(settings: DatabaseSettings) -> Path | None:
 
 
 async def is_daemon_running(conn: Connection) -> bool:
+    return await _has_lock_request(conn, granted=True)
+
+
+async def is_daemon_waiting(conn: Connection) -> bool:
+    """Whether one is starting, and gives up unless the lock is let go within a moment."""
+    return await _has_lock_request(conn, granted=False)
+
+
+async def _has_lock_request(conn: Connection, *, granted: bool) -> bool:
     return bool(
         await conn.fetchval(
             """SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
-               WHERE locktype = 'advisory' AND objid = $1 AND granted
+               WHERE locktype = 'advisory' AND objid = $1 AND granted = $2
                  AND datname = current_database()""",
             Lock.DAEMON,
+            granted,
         )
     )
 

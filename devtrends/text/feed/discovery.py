@@ -1,4 +1,4 @@
-"""The feeds that a web page advertises or links to."""
+"""The feeds that a web page advertises or links to, and the older pages of a feed."""
 
 import re
 
@@ -17,6 +17,11 @@ _FEED_LABEL = re.compile(
     r"\W*(?:(?:subscribe|follow)\w* (?:\w+ )?)?(?:rss|atom|(?:\w+ )?feed)\b", re.I
 )
 _FEED_PATH = re.compile(r"(?:[/.=_-](?:rss|atom)\d?|[/.]feeds?)(?:\.xml|\.json|\.php|/)?$", re.I)
+_FEED_LINK = re.compile(
+    r"<!\[CDATA\[.*?(?:\]\]>|\Z)|<(entry|item)[\s>].*?(?:</\1>|\Z)|<(?:\w+:)?(link\s[^<>]{1,5000}+>)",
+    re.S,
+)
+_NEXT_URL = re.compile(r'(?<!\\)"next_url"\s*:\s*"([^"]{1,5000})"')
 _WITHIN = 4_000_000  # characters; some pages put a megabyte of script first
 _MAX_TAGS = 1000
 
@@ -71,3 +76,14 @@ def linked_feeds(html: str, url: str) -> list[str]:
             elsewhere.append(link)
     # Several feeds on other sites are a blogroll.
     return list(dict.fromkeys(own + (elsewhere if len(set(elsewhere)) == 1 else [])))
+
+
+def older_page(feed: str, url: str) -> str | None:
+    """The page before this one, by the links of RFC 5005 or the `next_url` of JSON Feed."""
+    if feed.lstrip().startswith("{"):
+        found = _NEXT_URL.search(feed)
+        return values.link(found[1].replace("\\/", "/"), url) if found else None
+    tags = [f"<{tag}" for _, tag in _FEED_LINK.findall(feed) if tag][:20]
+    page = markup.parse("".join(tags))
+    link = page.css_first("[rel=prev-archive]") or page.css_first("[rel=next]")
+    return values.link(link.attributes.get("href"), url) if link else None

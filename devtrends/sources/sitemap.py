@@ -1,0 +1,102 @@
+"""A site's new pages, through its sitemap. Each page then gives its own title and date."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from devtrends.config.settings import Invalid
+from devtrends.model import Failure, Mention, Normalized, Outcome, Payload
+from devtrends.sources._crawling import Crawled
+from devtrends.sources._paging import remember
+from devtrends.sources.poll import Fetched, Memo, Poll
+from devtrends.text.hashes import hash64
+from devtrends.text.sitemap import MAX_BYTES, SiteMap, read_sitemap
+
+_ACCEPT = "application/xml,text/xml,*/*;q=0.5"
+_MAX_SITEMAPS = 500  # in one poll
+_MAX_DEPTH = 3  # the protocol forbids an index of indexes, but sites have them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sitemap(Crawled):
+    include: tuple[str, ...] = ()  # path prefixes; empty: every page
+
+    def check_options(self) -> None:
+        super().check_options()
+        for prefix in self.include:
+            if not prefix.startswith(("/", "http://", "https://")):
+                raise Invalid("include", f'expected a path such as "/news/", not {prefix!r:.80}')
+
+    async def fetch(self, poll: Poll) -> AsyncIterator[Fetched]:
+        """One sitemap after another, so that only one is in memory."""
+        waiting: list[tuple[str, int]] = [(self.url, 1)]
+        known: set[str] = {self.url}
+        indexes: list[str] = poll.cursor.get("indexes", [])
+        for url, depth in waiting:
+            part = "" if url == self.url else url
+            try:
+                fetched = await self._get(poll, url, part, is_index=part in indexes)
+            except Failure as failure:
+                if not part or failure.outcome in (Outcome.BLOCKED, Outcome.DEFERRED):
+                    raise
+                poll.missed[part] = failure
+                continue
+            fetched = await self.compared(poll, fetched)
+            listed = await asyncio.to_thread(_listed_sitemaps, fetched.payload)
+            if listed and depth < _MAX_DEPTH:
+                indexes = list(dict.fromkeys([*indexes, part]))
+                fetched = remember(poll, fetched, "indexes", indexes)
+                new = [link for link in listed if link not in known]
+                new, fetched = _in_turn(poll, new, _MAX_SITEMAPS - len(known) + 1, fetched)
+                known.update(new)
+                waiting += [(link, depth + 1) for link in new]
+            yield fetched
+
+    def normalize(self, payload: Payload) -> Normalized:
+        """No `lastmod` is read into a mention: a rebuild moves them all."""
+        found = read_sitemap(payload.body, payload.url or self.url)
+        pages = [] if found.is_index else self._included(found)
+        return Normalized(mentions=tuple(Mention(url=url) for url in pages))
+
+    def gist(self, payload: Payload) -> int:
+        try:
+            found = read_sitemap(payload.body, payload.url)
+        except Failure:
+            return hash64(payload.body)
+        return sum(map(hash64, found.urls if found.is_index else self._included(found))) % 2**64
+
+    async def _get(self, poll: Poll, url: str, part: str, *, is_index: bool) -> Fetched:
+        if is_index and part in poll.memos:  # a 304 would leave us without its list
+            poll.memos = {**poll.memos, part: Memo(poll.memos[part].seen_at)}
+        return await self.get(poll, url, part, accept=_ACCEPT, max_size=MAX_BYTES)
+
+    def _included(self, found: SiteMap) -> list[str]:
+        """The section's own page, such as /news/, is not one of its items."""
+        prefixes = tuple(unquote(_path(prefix)) for prefix in self.include) or ("/",)
+        sections = {prefix.rstrip("/") for prefix in prefixes}
+        paths = ((url, unquote(_path(url))) for url in found.urls)
+        return [u for u, p in paths if p.startswith(prefixes) and p.rstrip("/") not in sections]
+
+
+def _path(url: str) -> str:
+    return url if url.startswith("/") else "/" + url.partition("//")[2].partition("/")[2]
+
+
+def _listed_sitemaps(payload: Payload) -> list[str]:
+    try:
+        return found.urls if (found := read_sitemap(payload.body, payload.url)).is_index else []
+    except Failure:
+        return []  # the normalizer will say why
+
+
+def _in_turn(poll: Poll, urls: list[str], room: int, index: Fetched) -> tuple[list[str], Fetched]:
+    """Of too many sitemaps, the latest are read at every poll, and the others take turns."""
+    if len(urls) <= room:
+        return urls, index
+    latest, others = urls[: room // 2], sorted(urls[room // 2 :])
+    name, share = f"turn of {index.payload.part}".strip(), room - len(latest)
+    start = poll.cursor.get(name, 0) % len(others)
+    return [*latest, *(others * 2)[start : start + share]], remember(
+        poll, index, name, start + share
+    )
