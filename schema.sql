@@ -544,7 +544,8 @@ CREATE TABLE event_rulings (
 CREATE INDEX event_rulings_other ON event_rulings (other_id);
 
 -- Finds the best of a long period without reading all of it.
-CREATE INDEX mentions_scored ON mentions (source_id, score DESC, first_seen_at) WHERE score > 0;
+CREATE INDEX mentions_scored ON mentions (source_id, score DESC, first_seen_at)
+    INCLUDE (published_at, entry_id) WHERE score > 0;
 CREATE INDEX stories_carried ON stories (sites DESC, mentioned_at DESC) WHERE sites > 1;
 
 -- An entry that outlived its story's lowest one keeps that id, from which feeds derive theirs.

@@ -2,7 +2,9 @@ import random
 from datetime import timedelta
 
 from devtrends.pipeline.assembly import open_pipeline
-from tests.samples import api, page, post, posts, profile, rss
+from devtrends.store.feed_ids import feed_numbers
+from devtrends.store.queries.whole_story import whole_story
+from tests.samples import api, page, post, posts, profile, prose, rss
 
 KINDS = "SELECT coalesce(source_id, 0), outcome FROM fetches ORDER BY id"
 
@@ -111,3 +113,17 @@ async def test_the_cap_does_not_wait_for_the_hour_when_much_arrives(rig, web, mo
         for _ in range(8):
             await pipeline.once()
     assert await rig.value("SELECT count(*) FROM payloads") <= 3
+
+
+async def test_a_story_keeps_its_feed_id_and_page_as_its_first_entries_are_pruned(rig, web):
+    text, sources = " ".join(prose(1)), {}
+    for n in (1, 2, 3):
+        item = post(n, title="One article on three sites", description=text)
+        sources[f"s{n}"] = web.serve(f"/{n}", rss(item))
+        rig.configure(sources, retention={"entries": "5d"})
+        await rig.poll(days=2)
+    for story in (2, 3):
+        await rig.poll(days=2)
+        async with rig.db.connect() as conn:
+            assert await feed_numbers(conn, [1, 2, 3]) == {story: 1}
+            assert (await whole_story(conn, 1, rig.clock.now())).story == story

@@ -10,12 +10,14 @@ from devtrends.store.queries.filters import EARLIEST, Arguments, all_of, time_co
 from devtrends.store.queries.search import START, find_horizon, matches
 from devtrends.store.queries.selection import Selection
 
-LATEST = 600  # stories; where fewer pass the filter, all are scored
+ALL = 600  # where fewer stories pass the filter, all are scored
+FEW = 4_000  # where fewer do, all their points are read; otherwise, each source's highest first
+LATEST = 200
 PER_SOURCE = 20
-WIDELY_CARRIED = 200
+WIDELY_CARRIED = 100
 WEEK = timedelta(days=7)
 _MOST_PER_SOURCE = 500
-_MOST_TRIED = 5_000  # of a source's posts, to find those that pass the filter
+_TRIES = 40  # stories that are tried against the filter, for each that is wanted
 _MOST_IN_A_WEEK = 50_000
 
 
@@ -31,6 +33,7 @@ async def contenders(
     chosen: Selection,
     now: datetime,
     *,
+    by_event: bool = False,
     best: bool = False,
     leave_out: Collection[int] = (),
     depth: int = 0,
@@ -44,14 +47,21 @@ async def contenders(
         )
         leave_out = {*leave_out, *(row[0] for row in rows)}
         depth += min(len(leave_out), _MOST_PER_SOURCE)
-    most = max(LATEST, 2 * depth)
-    ids, searched_since = await _latest(conn, chosen, most)
-    is_cut = len(ids) == most
+    enough = max(ALL, 2 * depth)
+    most = max(enough, FEW) if best and not chosen.query.exact else enough
+    latest, searched_since = await _latest(conn, chosen, most)
+    is_cut = len(latest) >= enough
+    ids = latest[: max(LATEST, 2 * depth)] if is_cut else latest
     # A story of a past period may have been mentioned since, and is then not among its latest.
-    if is_cut or (best and chosen.wanted.until):
+    is_past = best and chosen.wanted.until is not None
+    if is_cut or is_past:
         picker = _Picker(conn, chosen, now, best, min(max(PER_SOURCE, depth), _MOST_PER_SOURCE))
-        for pick in (picker.most_points, picker.each_source, picker.weighted, picker.widest):
-            ids += await pick()
+        if is_cut and len(latest) < most:
+            ids += await picker.strongest_among(latest)
+        if len(latest) == most or is_past:
+            ids += await picker.most_points() + await picker.widest()
+        ids += await picker.each_source() + await picker.weighted()
+        ids += await picker.largest_events() if by_event else []
     return Contenders(list(set(ids).difference(leave_out)), is_cut, searched_since)
 
 
@@ -106,26 +116,54 @@ class _Picker:
     async def _ids(self, sql: str, bind: Arguments) -> list[int]:
         return [row[0] for row in await self.conn.fetch(sql, *bind)]
 
+    def _posts(self, start: datetime, which: str, order: str, most: int, bind: Arguments) -> str:
+        """The `story_id` of source `o`'s first `most` posts in this order that pass the filter."""
+        posted = self._in_span("least(published_at, first_seen_at)", start, bind)
+        more = [] if self.best else [self._in_span("s.mentioned_at", start, bind)]
+        conditions = all_of([*more, *self.chosen.conditions(bind)])
+        # Most entries give their story its id, which saves looking them up.
+        return f"""SELECT story_id, row_number() OVER () AS turn FROM (
+                SELECT coalesce(
+                    (SELECT CASE WHEN {conditions} THEN s.id ELSE 0 END FROM stories s
+                     WHERE s.id = entry_id),
+                    (SELECT CASE WHEN {conditions} THEN s.id END FROM stories s
+                     WHERE s.id = (SELECT story_id FROM entries WHERE id = entry_id))
+                ) AS story_id FROM (
+                    SELECT entry_id FROM mentions
+                    WHERE source_id = o.id AND {which} AND first_seen_at >= {bind(start)}
+                      AND {posted}
+                    ORDER BY {order} LIMIT {_TRIES * most}
+                ) m OFFSET 0
+            ) tried WHERE story_id > 0 LIMIT {most}"""
+
     async def most_points(self) -> list[int]:
         found = []
         for start in {self._start, self._start if self.best else self._back(HALF_AGE)}:
-            bind = Arguments([start])
-            posted = self._in_span("least(published_at, first_seen_at)", start, bind)
-            latest = [] if self.best else [self._in_span("s.mentioned_at", start, bind)]
+            bind = Arguments()
+            posts = self._posts(start, "score > 0", "score DESC", self.per_source, bind)
             found += await self._ids(
-                f"""SELECT story_id FROM sources o, LATERAL (
-                        SELECT story_id, row_number() OVER () AS turn FROM (
-                            SELECT (SELECT story_id FROM entries WHERE id = entry_id) FROM (
-                                SELECT entry_id FROM mentions
-                                WHERE source_id = o.id AND score > 0 AND first_seen_at >= $1
-                                  AND {posted}
-                                ORDER BY score DESC LIMIT {_MOST_TRIED}) m OFFSET 0
-                        ) each WHERE {self._passes("each.story_id", bind, *latest)}
-                        LIMIT {self.per_source}
-                    ) own ORDER BY turn, story_id LIMIT {LATEST + 4 * self.per_source}""",
+                f"""SELECT story_id FROM sources o, LATERAL ({posts}) own
+                    ORDER BY turn, story_id LIMIT {ALL + 4 * self.per_source}""",
                 bind,
             )
         return found
+
+    async def strongest_among(self, story_ids: list[int]) -> list[int]:
+        bind = Arguments([story_ids])
+        posted = self._in_span("least(m.published_at, m.first_seen_at)", self._start, bind)
+        return await self._ids(
+            f"""(SELECT story_id FROM (
+                    SELECT story_id,
+                           row_number() OVER (PARTITION BY source_id ORDER BY score DESC) AS turn
+                    FROM entries e JOIN mentions m ON m.entry_id = e.id
+                    WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
+                 ) own WHERE turn <= {self.per_source}
+                 ORDER BY turn, story_id LIMIT {ALL + 4 * self.per_source})
+                UNION ALL
+                (SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
+                 ORDER BY sites DESC, mentioned_at DESC LIMIT {WIDELY_CARRIED})""",
+            bind,
+        )
 
     async def each_source(self) -> list[int]:
         """So that a flood from one source displaces no other."""
@@ -140,7 +178,7 @@ class _Picker:
                             ORDER BY mentioned_at DESC, id LIMIT {_MOST_IN_A_WEEK}
                         ) week GROUP BY source_id
                     ) by_source, unnest(latest) WITH ORDINALITY AS own (id, turn)
-                    ORDER BY turn, id DESC LIMIT {LATEST // 2}
+                    ORDER BY turn, id DESC LIMIT {ALL // 2}
                 ) each WHERE {self._passes("each.id", bind)}""",
             bind,
         )
@@ -149,36 +187,34 @@ class _Picker:
         """The latest of each source that the operator favours."""
         weights, sources = self.chosen.wanted.rules.weights, self.chosen.sources
         bind = Arguments([[id_ for name, id_ in sources.items() if weights.get(name, 1) > 1]])
-        posted = self._in_span("least(published_at, first_seen_at)", self._start, bind)
-        latest = [] if self.best else [self._in_span("s.mentioned_at", self._start, bind)]
+        order = "first_seen_at DESC, published_at DESC"
+        posts = self._posts(self._start, "true", order, PER_SOURCE, bind)
         return await self._ids(
-            f"""SELECT story_id FROM unnest($1::integer[]) o (id), LATERAL (
-                    SELECT story_id FROM (
-                        SELECT (SELECT story_id FROM entries WHERE id = entry_id) FROM mentions
-                        WHERE source_id = o.id AND first_seen_at >= {bind(self._start)} AND {posted}
-                        ORDER BY first_seen_at DESC, published_at DESC LIMIT {_MOST_TRIED}
-                    ) each WHERE {self._passes("each.story_id", bind, *latest)} LIMIT {PER_SOURCE}
-                ) own""",
+            f"""SELECT story_id FROM unnest($1::integer[]) o (id), LATERAL ({posts}) own
+                ORDER BY turn, story_id LIMIT {ALL // 2}""",
             bind,
         )
 
     async def widest(self) -> list[int]:
-        """The stories with the most independent sources, and those of the largest events."""
+        bind = Arguments()
+        return await self._ids(
+            f"""SELECT id FROM (
+                    SELECT id FROM stories
+                    WHERE sites > 1 AND {self._in_span("mentioned_at", self._start, bind)}
+                    ORDER BY sites DESC, mentioned_at DESC LIMIT {_TRIES * self.per_source}
+                ) each WHERE {self._passes("each.id", bind)} LIMIT {WIDELY_CARRIED}""",
+            bind,
+        )
+
+    async def largest_events(self) -> list[int]:
+        """One story of each."""
         bind = Arguments()
         in_span = self._in_span("s.mentioned_at", self._start, bind)
-        passes = self._passes("each.id", bind)
         return await self._ids(
-            f"""(SELECT id FROM (
-                    SELECT id FROM stories s WHERE sites > 1 AND {in_span}
-                    ORDER BY sites DESC, mentioned_at DESC LIMIT {_MOST_TRIED}
-                 ) each WHERE {passes} LIMIT {WIDELY_CARRIED})
-                UNION ALL
-                (SELECT id FROM (
-                    SELECT unnest(ids) AS id FROM (
-                        SELECT array_agg(s.id) AS ids
-                        FROM story_events JOIN stories s ON s.id = story_id WHERE {in_span}
-                        GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {_MOST_TRIED}
-                    ) events
-                 ) each WHERE {passes} LIMIT {2 * WIDELY_CARRIED})""",
+            f"""SELECT id FROM (
+                    SELECT max(story_id) AS id FROM story_events GROUP BY event_id
+                    ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
+                ) each WHERE {self._passes("each.id", bind, in_span)}
+                LIMIT {WIDELY_CARRIED // 2}""",
             bind,
         )

@@ -73,7 +73,9 @@ async def top(
         else:
             now, last, start = read_cursor(cursor, "top", datetime, int, int)
         chosen, depth = await select(conn, wanted), max(limit, min(start + limit, _MAX_DEPTH))
-        rivals = await contenders(conn, chosen, now, best=best, leave_out=leave_out, depth=depth)
+        rivals = await contenders(
+            conn, chosen, now, by_event=by_event, best=best, leave_out=leave_out, depth=depth
+        )
         ranked = await ranking.ranked(
             conn, rivals.ids, chosen, now, by_event=by_event, best=best, last_mention=last
         )

@@ -68,6 +68,7 @@ async def test_an_implausible_date_pins_nothing_and_still_serialises(news, conn)
 
 async def test_a_flood_from_one_source_leaves_others_in_the_running(news, conn, monkeypatch):
     monkeypatch.setattr(contenders, "LATEST", 4)
+    monkeypatch.setattr(contenders, "ALL", 8)
     monkeypatch.setattr(contenders, "PER_SOURCE", 1)
     quiet = await news.post("Quiet", hours=5)
     viral = await news.post("Viral", source="firehose", hours=20, score=5000)

@@ -59,9 +59,11 @@ async def test_a_lead_passes_the_filter_and_coverage_is_neither_muted_nor_privat
     assert (await whole_story(conn, quiet, START, public=True)).event is None
 
 
-@pytest.mark.parametrize("search", [None, "post"])
-async def test_the_best_are_found_among_all_of_the_period(news, conn, monkeypatch, search):
+@pytest.mark.parametrize(("search", "few"), [(None, 2), (None, 99), ("post", 99)])
+async def test_the_best_are_found_among_all_of_the_period(news, conn, monkeypatch, search, few):
+    monkeypatch.setattr(contenders, "FEW", few)
     monkeypatch.setattr(contenders, "LATEST", 2)
+    monkeypatch.setattr(contenders, "ALL", 2)
     await news.post("Post of last month", source="hn", hours=900, score=9000)
     biggest = await news.post("Post", source="hn", hours=600, score=1834)
     favoured = await news.post("Post", source="vendor", hours=500)
@@ -80,6 +82,7 @@ async def test_paging_goes_past_the_first_contenders_and_says_where_it_stops(
     news, conn, monkeypatch
 ):
     monkeypatch.setattr(contenders, "LATEST", 2)
+    monkeypatch.setattr(contenders, "ALL", 2)
     posts = [await news.post("Post", source="hn", hours=400 + n, score=50 + n) for n in range(30)]
     seen, page = [], await listing.top(conn, Filter(), START, best=True, limit=4)
     while page.cursor:
