@@ -156,6 +156,10 @@ async def fill(db: Database, count: int, words: int, end: datetime) -> None:
                 await conn.execute("ANALYZE")
                 print(f"filled {first + len(entries) - 1:,} of {count:,}", flush=True)
         await conn.execute("SELECT setval(pg_get_serial_sequence('entries', 'id'), $1)", count)
+        await conn.execute(  # 6% of the stories, in events of two and of six
+            """INSERT INTO story_events SELECT id, id / 40, id, 'made up' FROM stories
+               WHERE id % 40 < CASE WHEN id / 40 % 10 = 0 THEN 6 ELSE 2 END"""
+        )
         await conn.execute("VACUUM ANALYZE")
     worker.close()
 
@@ -199,6 +203,10 @@ def cases(conn: Connection, now: datetime, runs: int) -> dict[str, list]:
     def top(**wanted):
         return partial(listing.top, conn, Filter(**wanted), now)
 
+    def events(days=None, **wanted):
+        wanted = Filter(since=days and now - timedelta(days), **wanted)
+        return partial(listing.top, conn, wanted, now, by_event=True, best=bool(days), limit=30)
+
     def search(text: str, **wanted):
         return partial(listing.search, conn, Filter(search=text, **wanted), now)
 
@@ -212,6 +220,15 @@ def cases(conn: Connection, now: datetime, runs: int) -> dict[str, list]:
         "top, one topic": lambda: top(topic=pick.choice(topics)),
         "top, one source": lambda: top(source=source()),
         "top, 2 to 5 sources": lambda: top(min_sources=pick.randint(2, 5)),
+        "top by event": events,
+        "top by event, best of a day": lambda: events(1),
+        "top by event, best of a week": lambda: events(7),
+        "top by event, best of a month": lambda: events(30),
+        "top by event, best of a year": lambda: events(365),
+        "top by event, a topic's month": lambda: events(30, topic=pick.choice(topics)),
+        "top by event, a source's month": lambda: events(30, source=source()),
+        "top by event, a common word's month": lambda: events(30, search=common()),
+        "top by event, a topic's year": lambda: events(365, topic=pick.choice(topics)),
         "search, one of the 20 commonest words": lambda: search(common()),
         "search, two of them": lambda: search(f"{common()} {common()}"),
         "search, two as a phrase": lambda: search(f'"{common()} {common()}"'),

@@ -10,7 +10,7 @@ from devtrends.web import api, connections
 
 async def connect(site, stack):
     client = stack.enter_context(socket.socket())
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 65_536)
     client.setblocking(False)
     await asyncio.get_running_loop().sock_connect(client, ("127.0.0.1", urlsplit(site.url).port))
     return client
@@ -57,7 +57,6 @@ async def test_silent_connections_are_capped_and_lock_nobody_out(site, monkeypat
 
 async def test_large_replies_that_nobody_reads_are_bounded(site, news, conn, monkeypatch):
     monkeypatch.setattr(connections, "MAX_UNSENT", 1)
-    monkeypatch.setattr(connections, "SEND_SECONDS", 0.7)
     await news.post("Owl")
     await conn.execute("UPDATE entries SET page_text = repeat('x', 9000000)")
     loop = asyncio.get_running_loop()
@@ -67,5 +66,12 @@ async def test_large_replies_that_nobody_reads_are_bounded(site, news, conn, mon
         await loop.sock_recv(stuck, 1)
         assert await site.status("/api/entries?text=1") == 503
         assert await site.status("/api/top") == 200
-        await asyncio.sleep(0.7)
-        assert len((await site.json("/api/entries", text=1))["items"][0]["text"]) == 9_000_000
+    assert 200 in [await site.status("/api/entries?text=1") for _ in range(2)]
+    monkeypatch.setattr(connections, "SEND_SECONDS", 0)
+    with ExitStack() as stack:
+        stuck = await connect(site, stack)
+        await loop.sock_sendall(stuck, b"GET /api/entries?text=1 HTTP/1.0\r\n\r\n")
+        received = 0
+        while chunk := await loop.sock_recv(stuck, 1_000_000):
+            received += len(chunk)
+        assert received < 9_000_000

@@ -61,7 +61,8 @@ async def contenders(
         if len(latest) == most or is_past:
             ids += await picker.most_points() + await picker.widest()
         ids += await picker.each_source() + await picker.weighted()
-        ids += await picker.largest_events() if by_event else []
+        if by_event and best:
+            ids += await picker.largest_events(latest if len(latest) < most else None)
     return Contenders(list(set(ids).difference(leave_out)), is_cut, searched_since)
 
 
@@ -206,14 +207,15 @@ class _Picker:
             bind,
         )
 
-    async def largest_events(self) -> list[int]:
+    async def largest_events(self, among: list[int] | None) -> list[int]:
         """One story of each."""
-        bind = Arguments()
+        bind = Arguments([among])
         in_span = self._in_span("s.mentioned_at", self._start, bind)
         return await self._ids(
             f"""SELECT id FROM (
-                    SELECT max(story_id) AS id FROM story_events GROUP BY event_id
-                    ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
+                    SELECT max(story_id) AS id FROM story_events
+                    WHERE $1::bigint[] IS NULL OR story_id = ANY ($1)
+                    GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
                 ) each WHERE {self._passes("each.id", bind, in_span)}
                 LIMIT {WIDELY_CARRIED // 2}""",
             bind,
