@@ -38,6 +38,7 @@ COMMANDS = {
     "payloads": ("payloads", "List a source's raw replies, or print one."),
     "replay": ("replay", "Normalize stored payloads again, offline."),
     "retry": ("retry", "Retry failed extractions now."),
+    "merge": ("merge", "Join two stories, or their events, for good."),
     "split": ("split", "Undo a wrong join, for good."),
     "tag": ("tag", "Give a story a topic, or take one away, for good."),
     "extract": ("extract", "The main text of pages or saved files."),

@@ -27,6 +27,7 @@ class MentionVersion:
     mention: Mention  # storable, and its content now plain text
     is_whole: bool
     pages: str
+    links: Sequence[int]  # hashed
     is_backlog: bool
 
 
@@ -107,13 +108,14 @@ async def write_mentions(
                id, source_id, entry_id, fetch_id, item_hash, content_hash, link_hash, url, title,
                text, published_at, updated_at, is_share, is_whole, pages, author,
                tags, score, comments, discussion_url, canonical_url, metadata, first_seen_at,
-               is_backlog)
+               is_backlog, links)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-                   $17, $18, $19, $20, $21, $22, $23, $24)
+                   $17, $18, $19, $20, $21, $22, $23, $24, $25)
            ON CONFLICT (id) DO UPDATE SET
                entry_id = $3, fetch_id = $4, item_hash = $5, content_hash = $6, link_hash = $7,
                url = $8, title = $9, published_at = $11, updated_at = $12,
                text = CASE WHEN $10 IN ('', m.text) THEN m.text ELSE $10 END,
+               links = CASE $10 WHEN '' THEN m.links ELSE $25 END,
                is_whole = $14 OR ($10 = '' AND m.text <> '' AND m.is_whole),
                is_share = $13, pages = $15, author = $16, tags = $17, score = $18,
                comments = $19, discussion_url = $20, canonical_url = $21, metadata = $22,
@@ -144,6 +146,7 @@ async def write_mentions(
                 v.mention.metadata,
                 v.first_seen_at,
                 v.is_backlog,
+                v.links or None,
             )
             for v in versions
         ],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -11,6 +12,7 @@ import xxhash
 from devtrends.analysis.events.rarity import Rarity, is_number, stem
 from devtrends.analysis.trends.rising import publisher
 from devtrends.text.common_words import NO_TERM
+from devtrends.text.urls import short_hash, url_hash
 from devtrends.text.words import split
 
 VERSION = 1  # raise it when sketches, ties or their weights change
@@ -18,6 +20,7 @@ MAX_TITLES = 3
 OPENING = 600  # characters of the text
 _MAX_TITLE = 300
 _MAX_NAMES = 10  # of the opening
+_MAX_LINKS = 16
 _LEADS = 2
 _MAX_KEYS = 12
 _MIN_KEY_WEIGHT = 1.0
@@ -126,6 +129,13 @@ def sketch(story: Material, rarity: Rarity) -> Sketch:
             made.cast[word] = rarity.weight(word)
             made.spellings.setdefault(word, name)
     return made
+
+
+def link_hashes(links: Sequence[str], url: str | None) -> list[int]:
+    """What is stored of the links in the text at `url`: the first few to other publishers."""
+    own = publisher(url) if links else ""
+    outward = (link for link in links if publisher(link) != own)
+    return [short_hash(url_hash(link)) for link in islice(outward, _MAX_LINKS)]
 
 
 def keys(story: Sketch) -> Keys:

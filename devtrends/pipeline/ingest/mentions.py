@@ -10,6 +10,7 @@ from datetime import datetime
 
 import xxhash
 
+from devtrends.analysis.events.sketch import link_hashes
 from devtrends.model import Extent
 from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.backlog import Arrival
@@ -329,6 +330,7 @@ def _version(draft: _Draft) -> MentionVersion:
         is_whole=whole,
         pages=pages,
         is_backlog=draft.is_backlog,
+        links=link_hashes(mention.links, mention.url),
     )
 
 

@@ -9,7 +9,7 @@ import structlog
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import dedup, forget
 from devtrends.pipeline.stories.rebuild import rebuild_stories
-from devtrends.store import evidence, set_aside, stale, told
+from devtrends.store import evidence, set_aside, sketches, stale, told
 from devtrends.store.entries import delete_entries
 from devtrends.store.feed_ids import pass_on_feed_ids
 from devtrends.store.postgres.database import Connection, means_away
@@ -106,4 +106,5 @@ async def _settle(conn: Connection, runtime: Runtime, batch: Sequence[StaleEntry
 
 async def _queue_for_later_stages(conn: Connection, touched: set[int], fresh: list[int]) -> None:
     """`touched` stories were rebuilt or are gone. Only the `fresh` entries can be news."""
+    await sketches.queue(conn, touched)
     await told.queue_for_watches(conn, fresh)
