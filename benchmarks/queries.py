@@ -15,6 +15,7 @@ from devtrends.analysis.search.rules import Rules
 from devtrends.analysis.topics import Classifier
 from devtrends.analysis.trends.periods import Step
 from devtrends.store.postgres.database import Connection, Database
+from devtrends.store.postgres.migrate import migrate
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.history import count_history
@@ -89,6 +90,7 @@ async def main() -> None:
     parser.add_argument("--only", default="", help="time the cases whose names hold this")
     args = parser.parse_args()
     async with Database(args.dsn) as db, db.connect() as conn:
+        await migrate(db)
         rows = await conn.fetch("SELECT id, dated_at FROM stories ORDER BY 2 DESC LIMIT 1000")
         print(f"{'':40}median ms   p95 ms  p95 CPU")
         for name, make in cases(conn, rows[0]["dated_at"], [row["id"] for row in rows]).items():

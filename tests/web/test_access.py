@@ -11,8 +11,9 @@ TOKEN = "open-sésame:1"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 OPERATORS = {"/sources", "/profiles", "/metrics", "/api/sources", "/api/profiles"}
 OPEN = {"/healthz", "/static/style.css"}
+QUERIED = {"/api/search", "/api/history"}
 PATHS = [
-    path.format(id=1, name="style.css") + ("?q=zeppelin" if path == "/api/search" else "")
+    path.format(id=1, name="style.css") + ("?q=zeppelin" if path in QUERIED else "")
     for path in ROUTES
 ]
 

@@ -102,7 +102,7 @@ async def test_a_costly_answer_is_reused_for_at_most_a_minute(dsn, clock):
         clock.advance(seconds=cost)
         return clock.monotonic()
 
-    async with limits.open_site(None, dsn, None, clock) as site:
+    async with limits.open_site(lambda: None, dsn, None, clock) as site:
         for cost, kept, gone in ((0.001, 0.1, 0.2), (2, 50, 9)):
             first = await site.recall(cost, query)
             clock.advance(seconds=kept)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 
+from devtrends.analysis.search.conditions import Condition, Words, leaves
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.trends.periods import Collected, Period, Step, collection, edges
 from devtrends.store.postgres.database import Connection
@@ -78,21 +79,36 @@ async def _count(
     """By the period's position: the hidden stories, and then each query's others."""
     bind = Arguments([bounds])
     translator = chosen.translator(bind, bounds[0], bounds[-1])
-    lines = ["hidden"] + [
-        f"""({translator.stories(parse_query(query).condition)}) found
-            WHERE NOT EXISTS (SELECT FROM hidden WHERE id = found.id)"""
-        for query in queries
+    conditions = dict(enumerate((parse_query(query).condition for query in queries), 1))
+    period = "width_bucket(dated_at, $1::timestamptz[]) - 1 AS at"
+    is_shown = "NOT EXISTS (SELECT FROM hidden WHERE id = s.id)"
+    selects = [f"SELECT 0, {period}, count(*) FROM hidden GROUP BY at"]
+    # The time goes into reading pages, so the queries that need only `stories` share one pass.
+    tests = {n: translator.sql(each) for n, each in conditions.items() if not _has_words(each)}
+    if tests:
+        filtered = ", ".join(f"count(*) FILTER (WHERE {test})" for test in tests.values())
+        selects.append(
+            f"""SELECT unnest({bind([*tests])}::integer[]), {period}, unnest(ARRAY[{filtered}])
+                FROM stories s WHERE ({" OR ".join(tests.values())}) AND {is_shown}
+                  AND dated_at >= {bind(bounds[0])} AND dated_at < {bind(bounds[-1])} GROUP BY at"""
+        )
+    selects += [
+        f"""SELECT {n}, {period}, count(*) FROM ({translator.stories(each)}) s
+            WHERE {is_shown} GROUP BY at"""
+        for n, each in conditions.items()
+        if n not in tests
     ]
-    counting = " UNION ALL ".join(
-        f"""SELECT {number}, width_bucket(dated_at, $1::timestamptz[]) - 1, count(*)
-            FROM {line} GROUP BY 2"""
-        for number, line in enumerate(lines)
-    )
     hidden = chosen.hidden(bind, bounds[0], bounds[-1])
-    counts: list[Counter[int]] = [Counter() for _ in lines]
-    for number, at, count in await conn.fetch(f"WITH hidden AS ({hidden}) {counting}", *bind):
-        counts[number][at] = count
+    counts: list[Counter[int]] = [Counter() for _ in range(len(queries) + 1)]
+    for n, at, count in await conn.fetch(
+        f"WITH hidden AS MATERIALIZED ({hidden}) {' UNION ALL '.join(selects)}", *bind
+    ):
+        counts[n][at] = count
     return counts
+
+
+def _has_words(condition: Condition) -> bool:
+    return any(isinstance(leaf, Words) for leaf, _ in leaves(condition))
 
 
 async def _periods(

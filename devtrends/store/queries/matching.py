@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeGuard
 
 from devtrends.analysis.search.conditions import (
     AllOf,
@@ -15,6 +16,7 @@ from devtrends.analysis.search.conditions import (
     Not,
     is_words,
     join,
+    leaves,
     parts_of,
     tsquery,
 )
@@ -35,12 +37,18 @@ class Translator:
     # If the statement asks only for stories dated in a span, documents outside it are not read.
     since: datetime | None = None
     until: datetime | None = None
+    one_by_one: bool = False  # look each story up, rather than list all that have the words
 
     def sql(self, condition: Condition) -> str:
         for in_title in (False, True):
             if is_words(condition, in_title=in_title):
                 return self._has_words(condition, in_title)
         match condition:
+            case Not(AnyOf(parts)) if len(hosts := [*filter(_is_whole_site, parts)]) > 1:
+                # No index helps to exclude, so a link's host is worked out once for them all.
+                keys = [f"{key}." for site in hosts for key in _host_keys(site)]
+                others = self.sql(AnyOf(tuple(part for part in parts if part not in hosts)))
+                return f"NOT ({self._host()} ^@ ANY ({self.bind(keys)}::text[]) OR {others})"
             case Not(part):
                 return f"NOT {self.sql(part)}"
             case AllOf(parts):
@@ -53,6 +61,12 @@ class Translator:
         if condition.field == "topic":
             return f"s.topics && {self.bind(self.rules.topic_names(condition.name))}::text[]"
         return f"s.source_ids && {self.bind(self.source_ids(condition))}::integer[]"
+
+    def among(self, condition: Condition) -> str:
+        """As `sql`, but quicker where every story of the span is asked about."""
+        if isinstance(condition, AnyOf) and all(is_wanted for _, is_wanted in leaves(condition)):
+            return f"s.id IN (SELECT id FROM ({self.stories(condition)}) each)"
+        return self.sql(condition)
 
     def stories(self, condition: Condition) -> str:
         """A SELECT of the `id` and `dated_at` of each story in the span that matches.
@@ -78,7 +92,8 @@ class Translator:
         return [id_ for source, id_ in self.sources.items() if source.lower() == name]
 
     def _has_words(self, words: Condition, in_title: bool) -> str:
-        return f"EXISTS (SELECT {self._documents(words, in_title)} AND d.story_id = s.id)"
+        fence = " OFFSET 0" if self.one_by_one else ""
+        return f"EXISTS (SELECT {self._documents(words, in_title)} AND d.story_id = s.id{fence})"
 
     def _documents(self, words: Condition, in_title: bool) -> str:
         exact, loose = tsquery(words), tsquery(words, in_order=False)
@@ -100,16 +115,12 @@ class Translator:
         return 'host_key(s.url) COLLATE "C"'
 
     def _links_to(self, site: LinksTo) -> str:
-        hosts = {site.host}
-        with suppress(UnicodeError):  # a link may spell an international name either way
-            encoded = site.host.encode("idna")
-            hosts |= {encoded.decode(), encoded.decode("idna")}
-        # A key is the host backwards and then a dot, and "/" is the character after the dot.
+        # "/" is the character after the dot.
         found = " OR ".join(
             f"{self._host()} >= {self.bind(key + '.')} AND {self._host()} < {self.bind(key + '/')}"
-            for key in sorted(host[::-1] for host in hosts)
+            for key in _host_keys(site)
         )
-        if not site.port and not site.path:
+        if not (site.port or site.path):
             return f"({found})"
         port = f":{site.port}" if site.port else ""
         pattern = f"^[^/]*//[^/]*{port}{re.escape(site.path)}([/?#]|$)"
@@ -129,6 +140,19 @@ class _BatchTranslator(Translator):
 
     def _host(self) -> str:
         return 's.host COLLATE "C"'
+
+
+def _is_whole_site(condition: Condition) -> TypeGuard[LinksTo]:
+    return isinstance(condition, LinksTo) and not condition.port and not condition.path
+
+
+def _host_keys(site: LinksTo) -> list[str]:
+    """The host backwards. In `host_key` of a link to it or a subdomain, a dot follows."""
+    hosts = {site.host}
+    with suppress(UnicodeError):  # a link may spell an international name either way
+        encoded = site.host.encode("idna")
+        hosts |= {encoded.decode(), encoded.decode("idna")}
+    return sorted(host[::-1] for host in hosts)
 
 
 def _gathered(kind: type[AllOf] | type[AnyOf], parts: Sequence[Condition]) -> list[Condition]:

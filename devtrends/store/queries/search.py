@@ -11,7 +11,7 @@ from enum import IntEnum
 from itertools import pairwise
 from typing import NamedTuple
 
-from devtrends.analysis.search.conditions import AllOf
+from devtrends.analysis.search.conditions import AllOf, join
 from devtrends.analysis.search.query import Query
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import (
@@ -171,7 +171,8 @@ def _by_fields(chosen: Selection, span: Filter, bind: Arguments) -> str:
 
 
 def _of_story(chosen: Selection, span: Filter, bind: Arguments) -> str:
-    fields = chosen.translator(bind, span.since, span.until).sql(AllOf(chosen.query.rest))
+    translator = chosen.translator(bind, span.since, span.until)
+    fields = translator.among(join(AllOf, chosen.query.rest))
     return all_of([*chosen.options(bind), fields, *time_conditions(span, "s.dated_at", bind)])
 
 

@@ -1,7 +1,7 @@
 """The stories that a filter selects, as SQL."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from devtrends.analysis.search.conditions import (
@@ -16,8 +16,17 @@ from devtrends.analysis.search.conditions import (
 from devtrends.analysis.search.query import Query, parse_query
 from devtrends.analysis.search.rules import Rules
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import Arguments, Filter, named_source, source_ids
+from devtrends.store.queries.filters import (
+    EARLIEST,
+    LATEST,
+    Arguments,
+    Filter,
+    named_source,
+    source_ids,
+)
 from devtrends.store.queries.matching import Translator
+
+_RECENT = timedelta(days=14)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +37,7 @@ class Selection:
     query: Query
     sources: Mapping[str, int]  # all that the reader may know of
     source_ids: Sequence[int]  # those that the filter names
+    recent: datetime  # from here on, most of what it selects is dated
 
     @property
     def mute(self) -> Condition:
@@ -60,7 +70,15 @@ class Selection:
         return found
 
     def unmuted(self, bind: Arguments) -> list[str]:
-        return [] if self.mute == NOTHING else [self.translator(bind).sql(negate(self.mute))]
+        """A list is mostly of recent stories, so the muted among those may be listed at once."""
+        if self.mute == NOTHING:
+            return []
+        since, until, shown = self.recent, self.wanted.until or LATEST, negate(self.mute)
+        return [
+            f"""CASE WHEN s.dated_at >= {bind(since)} AND s.dated_at < {bind(until)}
+                THEN {self.translator(bind, since, until).sql(shown)}
+                ELSE {replace(self.translator(bind), one_by_one=True).sql(shown)} END"""
+        ]
 
     def hidden(self, bind: Arguments, since: datetime, until: datetime) -> str:
         """A SELECT of the `id` and `dated_at` of each story of a span that is muted or private."""
@@ -77,7 +95,15 @@ async def select(conn: Connection, wanted: Filter) -> Selection:
     if names and names[0].lower() not in map(str.lower, sources):  # a name may hold a comma
         names = [name.strip() for name in names[0].split(",")]
     query = Query(AllOf(())) if wanted.search is None else parse_query(wanted.search)
-    return Selection(wanted, query, sources, [named_source(name, sources) for name in names])
+    ids = [named_source(name, sources) for name in names]
+    recent = wanted.since or wanted.mentioned_since
+    if wanted.rules.mutes and not recent:
+        recent = await conn.fetchval(
+            "SELECT max(dated_at) - $2::interval FROM stories WHERE dated_at < $1",
+            wanted.until or LATEST,
+            _RECENT,
+        )
+    return Selection(wanted, query, sources, ids, recent or EARLIEST)
 
 
 async def hidden_ids(

@@ -28,6 +28,8 @@ async def test_a_point_counts_exactly_the_stories_of_its_list(news, conn):
         "-title:zig",
         "site:s1.example source:mail",
         "the",
+        "topic:rust",
+        "-source:hn",
     ]
     base = Filter(since=START - 14 * DAY, rules=Rules({"coins": parse_query("crypto")}))
     for wanted, total in (

@@ -35,7 +35,9 @@ async def stories(news):
         "secret": ("Secret zig", "", "mail", "https://secret.example/"),
     }
     made = {
-        name: await news.post(title, text, source=source, url=url)
+        name: await news.post(
+            title, text, source=source, url=url, hours=900 if name == "life" else 1
+        )
         for name, (title, text, source, url) in posts.items()
     }
     await news.mention(made["other"], "mail", title="Whispered", url="https://spy.example/")
@@ -72,6 +74,7 @@ async def test_fields_and_operators(conn, stories):
         "site:github.com/Astral-sh": "uv",
         "site:xn--bcher-kva.example": "go",
         "-site:com -site:example": "bare",
+        "site:medium.com OR site:bücher.example OR site:github.com/astral-sh": "zig life uv go",
         "topic:Rust": "uv",
         'source:"acme blog"': "uv",
         "group:Vendors": "uv other secret",
