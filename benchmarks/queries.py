@@ -13,7 +13,7 @@ from benchmarks.year import percentiles, word
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.rules import Rules
 from devtrends.analysis.topics import Classifier
-from devtrends.analysis.trends.periods import Step
+from devtrends.analysis.trends.periods import PeriodLength
 from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.postgres.migrate import migrate
 from devtrends.store.queries import listing
@@ -43,7 +43,7 @@ def cases(conn: Connection, now: datetime, latest: list[int]) -> dict:
 
     def history(*queries: str, **wanted):
         year = Filter(since=now - timedelta(days=365), **wanted)
-        return partial(count_history, conn, queries, year, Step.WEEK, now)
+        return partial(count_history, conn, queries, year, PeriodLength.WEEK, now)
 
     def search(text: str, **wanted):
         return partial(listing.search, conn, Filter(search=text, **wanted), now)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from devtrends.analysis.trends.periods import Collected, Step
+from devtrends.analysis.trends.periods import Collected, PeriodLength
 from devtrends.cli.app import json_option, require_config, with_connection
 from devtrends.cli.lists import QUERY_ARGUMENTS, muted_option, query_argument, say_hints
 from devtrends.cli.output import print_json, print_table, say
@@ -26,7 +26,7 @@ _NARROWEST_BAR, _WIDEST_BAR = 4, 30
 @click.option("--until", metavar="WHEN", help="Before this time.")
 @click.option(
     "--by",
-    type=click.Choice([step.value for step in Step], case_sensitive=False),
+    type=click.Choice([step.value for step in PeriodLength], case_sensitive=False),
     default="week",
     show_default=True,
     help="The length of a period.",
@@ -45,7 +45,7 @@ def history(query: tuple[str, ...], by: str, as_json: bool, **filters: str | Non
     wanted = Filter.parse(filters, now, config)
 
     async def read(conn: Connection) -> list[HistoryPoint]:
-        points = await count_history(conn, query, wanted, Step(by), now)
+        points = await count_history(conn, query, wanted, PeriodLength(by), now)
         for text in query:
             await say_hints(conn, replace(wanted, search=text))
         return points

@@ -5,7 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
-from devtrends.analysis.trends.periods import Step
+from devtrends.analysis.trends.periods import PeriodLength
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import (
@@ -123,7 +123,10 @@ async def trends(visit: Visit) -> web.Response:
 
 async def history(visit: Visit) -> web.Response:
     given = Parameters(visit, "q", "since", "until", "by", "muted", lists=["q"])
-    wanted, step = given.filter(), given.choice("by", {step: step for step in Step}, Step.WEEK)
+    wanted, step = (
+        given.filter(),
+        given.choice("by", {step: step for step in PeriodLength}, PeriodLength.WEEK),
+    )
     queries = given.each("q")
     points = await visit.site.read(
         lambda conn: count_history(conn, queries, wanted, step, visit.now)

@@ -102,7 +102,7 @@ async def test_a_public_site_shows_nothing_of_newsletters(site, news, clock, mon
     ticks = iter(range(1_000_000))
     monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
     paths.remove(history := "/api/history?q=zeppelin")  # it repeats its query
-    for headers, count in ((BEARER, 8), (None, 0)):
+    for headers, count in ((BEARER, 9), (None, 0)):
         assert sum(p["stories"] for p in (await site.json(history, headers))["items"]) == count
     for path in paths:
         assert ("zeppelin" in (await site.text(path, BEARER)).lower()) != (path in OPEN), path

@@ -12,7 +12,7 @@ DAY = timedelta(days=1)
 _LITTLE, _LITTLE_WHILE_POLLING = 1 / 3, 1 / 8
 
 
-class Step(StrEnum):
+class PeriodLength(StrEnum):
     DAY = "day"
     WEEK = "week"  # from Monday
     MONTH = "month"
@@ -32,14 +32,21 @@ class Period:
     days_polled: int
 
 
-def edges(since: datetime, until: datetime, step: Step) -> Iterator[datetime]:
+def edges(since: datetime, until: datetime, step: PeriodLength) -> Iterator[datetime]:
     """The starts of the whole periods that cover a span, and then the last one's end."""
     edge = datetime.combine(since.astimezone(UTC), time(), UTC)
-    edge -= DAY * {Step.DAY: 0, Step.WEEK: edge.weekday(), Step.MONTH: edge.day - 1}[step]
+    edge -= (
+        DAY
+        * {
+            PeriodLength.DAY: 0,
+            PeriodLength.WEEK: edge.weekday(),
+            PeriodLength.MONTH: edge.day - 1,
+        }[step]
+    )
     yield edge
     while edge < until:
-        edge += DAY * {Step.DAY: 1, Step.WEEK: 7, Step.MONTH: 31}[step]
-        yield (edge := edge.replace(day=1) if step is Step.MONTH else edge)
+        edge += DAY * {PeriodLength.DAY: 1, PeriodLength.WEEK: 7, PeriodLength.MONTH: 31}[step]
+        yield (edge := edge.replace(day=1) if step is PeriodLength.MONTH else edge)
 
 
 def collection(periods: Sequence[Period], now: datetime) -> list[Collected]:

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 
 from devtrends.analysis.search.conditions import Condition, Words, leaves
 from devtrends.analysis.search.query import parse_query
-from devtrends.analysis.trends.periods import Collected, Period, Step, collection, edges
+from devtrends.analysis.trends.periods import Collected, Period, PeriodLength, collection, edges
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Arguments, BadParameter, Filter, read_transaction
 from devtrends.store.queries.selection import Selection, select
@@ -32,7 +32,7 @@ class HistoryPoint:
 
 
 async def count_history(
-    conn: Connection, queries: Sequence[str], wanted: Filter, step: Step, now: datetime
+    conn: Connection, queries: Sequence[str], wanted: Filter, step: PeriodLength, now: datetime
 ) -> list[HistoryPoint]:
     """Query by query, oldest first. Of `wanted`, only the span, the audience and mutes count."""
     queries = list(dict.fromkeys(queries))
@@ -62,7 +62,7 @@ async def count_history(
     ]
 
 
-def _bounds(wanted: Filter, step: Step, now: datetime) -> list[datetime]:
+def _bounds(wanted: Filter, step: PeriodLength, now: datetime) -> list[datetime]:
     until = min(wanted.until or now, now)
     since = max(wanted.since or max(until, _FIRST) - DEFAULT_SPAN, _FIRST)
     if since > until:

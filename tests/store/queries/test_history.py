@@ -5,7 +5,7 @@ import pytest
 
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.rules import Rules
-from devtrends.analysis.trends.periods import Period, Step, collection, edges
+from devtrends.analysis.trends.periods import Period, PeriodLength, collection, edges
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import BadParameter, Filter
 from devtrends.store.queries.history import count_history
@@ -37,7 +37,7 @@ async def test_a_point_counts_exactly_the_stories_of_its_list(news, conn):
         (replace(base, muted=True), 16),
         (replace(base, public=True), 9),
     ):
-        points = await count_history(conn, queries, wanted, Step.WEEK, START)
+        points = await count_history(conn, queries, wanted, PeriodLength.WEEK, START)
         assert sum(point.total for point in points if point.query == "zig") == total
         for point in points:
             span = replace(wanted, since=point.start, until=point.end)
@@ -55,7 +55,7 @@ async def test_a_point_counts_exactly_the_stories_of_its_list(news, conn):
 )  # fmt: skip
 def test_periods_follow_the_calendar(step, days):
     since = datetime(2024, 2, 28, 23, tzinfo=UTC)
-    assert [f"{edge:%m-%d}" for edge in edges(since, since + 2 * DAY, Step(step))] == days
+    assert [f"{edge:%m-%d}" for edge in edges(since, since + 2 * DAY, PeriodLength(step))] == days
 
 
 @pytest.mark.parametrize(
@@ -79,4 +79,4 @@ async def test_limits_are_named(conn):
     for queries, since in (([], None), ([*"123456789"], None), (["x"], START - 3000 * DAY),
                            (["x"], START + DAY)):  # fmt: skip
         with pytest.raises(BadParameter):
-            await count_history(conn, queries, Filter(since=since), Step.DAY, START)
+            await count_history(conn, queries, Filter(since=since), PeriodLength.DAY, START)
