@@ -84,9 +84,9 @@ def test_any_string_is_read():
         ("(x OR y", "not closed"),
         ("sites:medium.com", "write site:VALUE"),
         ("title: x", "write title:VALUE"),
-        ("site:medium", "such as medium.com"),
+        ("site:medium", "as in site:medium.com"),
         (" OR ".join(f"w{n}" for n in range(101)), "only the first 100 words"),
-        ('topic:quantum source:ACME group:vendors site:gov std::map "Sites: x"', None),
+        ('topic:quantum source:ACME group:vendors site:.gov std::map "Sites: x"', None),
     ],
 )
 def test_a_configured_query_is_checked(tmp_path, query, problem):

@@ -180,10 +180,12 @@ class _Parser:
             case "site":
                 host, port, path = _SITE.findall(words[0].lower())[0]
                 if not host.strip("."):
-                    self.faults.append("site: needs a host")
+                    self.faults.append("a host is missing after site:")
                     return None
-                if "." not in host and host != "localhost" and len(host) > 3:  # site:gov is meant
-                    self.faults.append(f"site:{host} needs a whole host, such as {host}.com")
+                if "." not in words[0] and host != "localhost":
+                    self.faults.append(
+                        f"write a whole host, as in site:{host}.com, or site:.{host}"
+                    )
                 return LinksTo(host.rstrip("."), port, path.rstrip("/"))
         phrase, in_title = phrase_of(" ".join(words)), field == "title"
         if phrase == ("golang",):  # "go" is also a verb, so it counts only in a story about Go
