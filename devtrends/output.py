@@ -1,11 +1,20 @@
 """How values are written for programs, the same in commands, routes, logs and alerts."""
 
+import codecs
+import io
 import re
 from datetime import UTC, datetime
 
 import orjson
 
 from devtrends.model import Json
+
+
+class Utf8(bytes):
+    """A long text, left encoded: as a `str`, one emoji would make it four times the size."""
+
+    def __str__(self) -> str:
+        return self.decode()
 
 
 def timestamp(moment: datetime) -> str:
@@ -17,12 +26,21 @@ def to_json(value: Json) -> bytes:
     """One line of JSON. DEL and the C1 codes are escaped too, since terminals act on them."""
     options = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS
     encoded = orjson.dumps(value, default=_plain, option=options)
-    return _UNSAFE.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), encoded)
+    while found := _UNSAFE.search(encoded):
+        encoded = encoded.replace(found[0], b"\\u%04x" % ord(found[0].decode()))
+    return encoded
 
 
 def _plain(value: object) -> Json:
     if isinstance(value, datetime):
         return timestamp(value)
+    if isinstance(value, Utf8):
+        parts = (value[at : at + 2**16] for at in range(0, len(value), 2**16))
+        quoted = io.BytesIO()
+        quoted.write(b'"')
+        quoted.writelines(orjson.dumps(text)[1:-1] for text in codecs.iterdecode(parts, "utf-8"))
+        quoted.write(b'"')
+        return orjson.Fragment(quoted.getvalue())
     if isinstance(value, bytes):
         return value.hex()
     return str(value)

@@ -46,7 +46,7 @@ def show(entry_id: int, as_json: bool) -> None:
         say()
         print_part(story, now)
     say()
-    _print_text(story.text or "No text was extracted.")
+    _print_text(str(story.text) or "No text was extracted.")
 
 
 def _print_mentions(story: WholeStory, now: datetime) -> None:

@@ -36,6 +36,14 @@ async def test_a_page_ends_at_its_byte_budget_and_loses_nothing(site, news, monk
     assert all(item.get("text", text) == text and item["mentions"] for item in items)
 
 
+async def test_a_text_past_the_budget_is_whole(site, news, monkeypatch):
+    monkeypatch.setattr(api, "MAX_BYTES", 2000)
+    text = 'é "🦀"\\ \u2028\x7f\n' * 20_000
+    story = await news.post("Owl", page=text)
+    assert (await site.json(f"/api/stories/{story}"))["text"] == text
+    assert (await site.json("/api/entries", text=1))["items"][0]["text"] == text
+
+
 async def test_a_story_past_the_budget_keeps_its_newest_mentions(site, news, monkeypatch):
     monkeypatch.setattr(api, "MAX_BYTES", 2000)
     story = await news.post("Owl", page="All of it.")

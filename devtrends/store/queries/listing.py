@@ -31,6 +31,7 @@ from devtrends.store.queries.story_entries import (
     WHOLE_TEXT,
     fitting,
     load_entries,
+    load_text,
     offered,
     public_entries,
 )
@@ -238,15 +239,19 @@ async def entries(
         page = [[row["id"]] for row in rows[:limit]]
         limit = await fitting(conn, "id", page, max_bytes, with_text=text)
         topics = {row["id"]: row["topics"] or [] for row in rows[:limit]}
+        length = (max_bytes or WHOLE_TEXT) if text else 0
         found = await load_entries(
-            conn, "id", list(topics), text_length=WHOLE_TEXT if text else 0, max_bytes=max_bytes
+            conn, "id", list(topics), text_length=length, max_bytes=max_bytes
         )
         events = await events_of_stories(conn, [e.story for e in found], public=wanted.public)
-    kind = EntryWithText if text else ListedEntry
-    items = [
-        offered(entry, kind, topics=topics[entry.id], event=events.get(entry.story))
-        for entry in (public_entries(found) if wanted.public else found)
-    ]
+        items = []
+        for entry in public_entries(found) if wanted.public else found:
+            more: dict[str, object] = {"topics": topics[entry.id], "event": events.get(entry.story)}
+            if text and entry.text_bytes > length:
+                more["text"] = await load_text(
+                    conn, entry, WHOLE_TEXT, length, public=wanted.public
+                )
+            items.append(offered(entry, EntryWithText if text else ListedEntry, **more))
     items.sort(key=lambda item: item.id, reverse=newest_first)
     return Page(items, write_cursor("entries", rows[limit - 1]["id"]) if rows[limit:] else None)
 

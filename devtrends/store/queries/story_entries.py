@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import Literal, TypeVar
 
 from devtrends.analysis.ranking import latest_run
+from devtrends.output import Utf8
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.values import Entry, StoryMention, recast
 
@@ -130,10 +131,17 @@ async def load_entries(
     return [StoredEntry(**entry, mentions=mentions[entry["id"]]) for entry in entries]
 
 
-async def load_text(conn: Connection, entry_id: int, length: int, *, public: bool) -> str:
-    (row,) = await conn.fetch(_ENTRIES.format(key="id"), [entry_id], length)
-    text: str = row["public_text" if public and row["public_text"] is not None else "text"]
-    return text
+async def load_text(
+    conn: Connection, entry: StoredEntry, length: int, max_bytes: int | None, *, public: bool
+) -> str | Utf8:
+    """Its first `length` characters; encoded, if they are more than `max_bytes`."""
+    text = "coalesce(public_text, text)" if public else "text"
+    data: bytes = await conn.fetchval(
+        f"SELECT convert_to({text}, 'UTF8') FROM ({_ENTRIES.format(key='id')}) e",
+        [entry.id],
+        length,
+    )
+    return Utf8(data) if max_bytes and len(data) > max_bytes else data.decode()
 
 
 async def load_stories(

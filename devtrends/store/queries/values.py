@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 from devtrends.model import Json
+from devtrends.output import Utf8
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -64,7 +65,7 @@ class ListedEntry(Entry):
 
 @dataclass(frozen=True)
 class EntryWithText(ListedEntry):
-    text: str
+    text: str | Utf8
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class Ranking:
 @dataclass(frozen=True)
 class WholeStory(Story):
     score: float
-    text: str
+    text: str | Utf8
     entries: list[Entry]
     joins: list[Join]
     coverage: list[Story]

@@ -74,7 +74,7 @@ async def whole_story(
             story_of(row, members, event),
             WholeStory,
             score=score,
-            text=await load_text(conn, main_entry(members).id, text_length, public=public),
+            text=await load_text(conn, main_entry(members), text_length, max_bytes, public=public),
             entries=[offered(entry, Entry) for entry in members],
             joins=[j for j in await joins(conn, row["id"]) if {j.entry, j.other} <= whole],
             coverage=coverage,
