@@ -2,12 +2,18 @@
 
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --editable
+PIP := pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python -m $(PIP) --editable
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 HAS_POSTGRESQL := from devtrends.store.postgres.binaries import *; find_binaries(Account.owning())
+LOWEST := .venv-lowest
+LOWER_BOUNDS := import re, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	extras = project["optional-dependencies"]; del extras["test"], extras["benchmark"]; \
+	wanted = sum(extras.values(), project["dependencies"]); \
+	print(*(re.sub(r"(\[.*\])?>=", "==", each) for each in wanted if ">=" in each), sep="\n")
 
-.PHONY: run demo test lint install
+.PHONY: run demo test test-lowest lint install
 
 run: install  ## The daemon, on config.toml. For one round: make run ARGS=--once
 	@exec $(BIN)/python -m devtrends run $(ARGS)
@@ -17,6 +23,15 @@ demo: install  ## The daemon against a simulated web, with no network
 
 test: lint
 	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+# The same tests, with every dependency at the lower bound that pyproject.toml gives it.
+# The linters want newer ones, which is no conflict, as they do not run here.
+test-lowest: install
+	$(BIN)/python -m venv --clear $(LOWEST)
+	$(BIN)/python -c '$(LOWER_BOUNDS)' > $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m $(PIP) --editable '.[test]'
+	$(LOWEST)/bin/python -m $(PIP) --no-warn-conflicts --requirement $(LOWEST)/bounds.txt
+	$(LOWEST)/bin/python -m pytest -n 2 $(ARGS)
 
 lint: install $(VENV)/.installed-test
 	$(BIN)/ruff check .

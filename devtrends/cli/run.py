@@ -107,7 +107,7 @@ async def _show_progress(tally: RunTotals) -> None:
     while True:
         line = (
             f"{tally.polls.total()} sources polled, {tally.new_mentions} new items, "
-            f"{tally.pages.total()} pages"
+            f"{tally.pages.total()} pages done, {tally.pages_left} to go"
         )
         # The cursor rests at the line's start, so that a log line overwrites it.
         click.echo(f"\x1b[K{line}\r", err=True, nl=False)

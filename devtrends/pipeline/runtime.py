@@ -24,6 +24,7 @@ class RunTotals:
 
     polls: Counter[str] = field(default_factory=Counter)  # by outcome
     pages: Counter[str] = field(default_factory=Counter)  # by status
+    pages_left: int = 0  # due now
     new_mentions: int = 0
     payload_bytes: int = 0  # stored, compressed
 

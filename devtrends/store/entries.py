@@ -21,7 +21,6 @@ class DuePage:
     dated_at: datetime
     url: str
     source_id: int
-    place: int  # among its host's, from 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -175,12 +174,16 @@ async def due_pages(
     limit: int,
     per_host: int,
     retries_only: bool,
-) -> list[DuePage]:
-    """Newest first. Of too many, each host's newest are chosen before any host's second newest."""
+) -> tuple[list[DuePage], int]:
+    """The front of the line, newest first, and how many are behind it.
+
+    Each host's newest page gets into the front before any host's second newest.
+    """
     rows = await conn.fetch(
-        """SELECT e.id, e.url_hash, e.first_seen_at, e.dated_at, m.url, m.source_id, e.place
+        """SELECT e.id, e.url_hash, e.first_seen_at, e.dated_at, m.url, m.source_id, e.total
            FROM (SELECT * FROM (
-                     SELECT id, url, url_hash, first_seen_at, dated_at, row_number() OVER (
+                     SELECT id, url, url_hash, first_seen_at, dated_at,
+                            count(*) OVER () AS total, row_number() OVER (
                          PARTITION BY split_part(url, '/', 3) COLLATE "C"
                          ORDER BY dated_at DESC, id) AS place
                      FROM entries
@@ -200,7 +203,7 @@ async def due_pages(
         per_host,
         retries_only,
     )
-    return [DuePage(**row) for row in rows]
+    return [DuePage(*row[:-1]) for row in rows], rows[0]["total"] - len(rows) if rows else 0
 
 
 async def skip_old_pages(conn: Connection, before: datetime, busy: Collection[int]) -> int:

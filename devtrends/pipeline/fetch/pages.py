@@ -71,6 +71,7 @@ class PageFetcher:
         self._retries_only = retries_only
         self._robots = Robots(self._send, runtime.clock)
         self._queue = PageQueue()
+        self._behind = 0  # due pages that are not in the queue
         self._started: set[int] = set()  # since the queue was last read from the database
         self._max_age: str | None = None  # as the database has it
         self._has_more = False
@@ -105,9 +106,7 @@ class PageFetcher:
         due = await self._due()
         if await self._skip_old(due):
             due = await self._due()
-        self._has_more |= len(due) == _MAX_CLAIMED or any(
-            p.place == _MAX_CLAIMED_A_HOST for p in due
-        )
+        self._has_more |= self._behind > 0
         self._queue.replace(page for page in due if page.id not in self._started)
         self._start()
         if len(due) >= _MAX_CLAIMED_A_HOST:
@@ -118,7 +117,7 @@ class PageFetcher:
     async def _due(self) -> list[DuePage]:
         self._started = set(self.in_flight)
         async with self._runtime.db.connect() as conn:
-            return await entries.due_pages(
+            due, self._behind = await entries.due_pages(
                 conn,
                 self._runtime.clock.now(),
                 self._started,
@@ -126,6 +125,7 @@ class PageFetcher:
                 per_host=_MAX_CLAIMED_A_HOST,
                 retries_only=self._retries_only,
             )
+        return due
 
     async def _skip_old(self, due: list[DuePage]) -> int:
         runtime = self._runtime
@@ -153,6 +153,7 @@ class PageFetcher:
             self._max_age = wanted
 
     def _start(self) -> None:
+        self._runtime.tally.pages_left = self._behind + len(self._queue) + len(self.in_flight)
         if self._is_held():
             self._has_more = True
             return

@@ -9,6 +9,7 @@ from devtrends.store.entries import PageResult
 from devtrends.store.fetches import Fetch
 from devtrends.text.article import NoArticle, extract
 from devtrends.text.html.markup import clean
+from devtrends.text.html.walls import wall
 from devtrends.text.storable import line, moment
 
 log = structlog.get_logger()
@@ -22,7 +23,8 @@ def read_page(fetch: Fetch) -> PageResult:
     result = partial(PageResult, entry_id=fetch.entry_id, fetch_id=fetch.id, at=fetch.fetched_at)
     if not 200 <= payload.status < 300:
         is_final = payload.status in _FINAL_STATUSES
-        return result(status=_status(is_final), error=f"HTTP {payload.status}")
+        said = ": ".join(filter(None, (f"HTTP {payload.status}", wall(payload.body))))
+        return result(status=_status(is_final), error=said)
     try:
         article = extract(payload.body, url=payload.url, content_type=payload.content_type)
     except NoArticle as refusal:

@@ -4,7 +4,7 @@ from devtrends.store.entries import DuePage
 
 
 def pages(*hosts):
-    return [DuePage(n, b"", None, None, f"http://{host}/{n}", 1, 1) for n, host in enumerate(hosts)]
+    return [DuePage(n, b"", None, None, f"http://{host}/{n}", 1) for n, host in enumerate(hosts)]
 
 
 def started(queue, **settings):

@@ -200,6 +200,7 @@ async def test_a_challenge_fails_its_page_and_pauses_nothing(rig, web, reply):
     watch(rig, web, *links)
     assert await states(rig) == [("failed", 1), ("complete", 1)]
     assert await rig.sql("SELECT * FROM pauses") == []
+    assert ("challenge" in (await rig.entries())[0]["extraction_error"]) == bool(reply.body)
 
 
 async def test_a_429_that_names_no_time_is_asked_ever_more_seldom(rig, web):
