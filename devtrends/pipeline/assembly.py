@@ -56,7 +56,6 @@ class Pipeline:
 
         config, clock = runtime.config, runtime.clock
         runtime.brakes = Brakes(is_disk_low=chores.DISK in open_alarms)
-        self.http = Http(config.fetch, clock, gate=self._gate)
         self._guard = BudgetGuard(config.budgets, clock, levels, self._save_levels)
         self._alerts = Alerts(runtime)
         self._chores = chores.Chores(runtime, self._alerts)
@@ -64,6 +63,7 @@ class Pipeline:
         self._events = EventGrouper(runtime)
         self._poison = PoisonWatch(runtime, self._alerts, open_alarms)
         self._intake = Intake(runtime, tasks, self._alerts)
+        self.http = Http(config.fetch, clock, gate=self._gate, room=self._intake.room_for)
         self.scheduler = Scheduler(
             runtime,
             tasks,

@@ -1,6 +1,6 @@
 """Reads stored payloads again with today's code and options. No request, no alert."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,9 +15,10 @@ from devtrends.pipeline.ingest.intake import BATCH_BYTES
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.events import EventGrouper
 from devtrends.pipeline.stories.settle import BATCH, settle_batch
+from devtrends.pipeline.tasks import runs
 from devtrends.sources.verdict import verdict
 from devtrends.store import alarms, entries, fetches, set_aside, sources
-from devtrends.store.postgres.database import DatabaseAway, Row
+from devtrends.store.postgres.database import DatabaseAway
 
 log = structlog.get_logger()
 
@@ -53,9 +54,9 @@ async def replay(
         )
     result = Replayed(total=len(rows))
     yielded: set[int] = set()  # sources for which this replay found something
-    for ids in _batches(rows):
+    for batch in runs(rows, lambda row: row["size"], BATCH, BATCH_BYTES):
         async with runtime.db.connect() as conn:
-            loaded = await fetches.load_fetches(conn, ids)
+            loaded = await fetches.load_fetches(conn, [row["id"] for row in batch])
         jobs = [(fetch, runtime.roster.get(fetch.source_id or 0)) for fetch in loaded]
         yielded |= await _read(runtime, jobs, result, dry_run=dry_run)
         on_progress(result)
@@ -93,19 +94,6 @@ async def _read(
         return set()
     _count(result, parsed)
     return {fetch.source_id or 0 for fetch, _ in jobs if parsed.results[fetch.id].new}
-
-
-def _batches(rows: Sequence[Row]) -> Iterator[list[int]]:
-    ids: list[int] = []
-    size = 0
-    for row in rows:
-        ids.append(row["id"])
-        size += row["size"]
-        if size >= BATCH_BYTES or len(ids) >= BATCH:
-            yield ids
-            ids, size = [], 0
-    if ids:
-        yield ids
 
 
 def _count(result: Replayed, parsed: ParsedBatch) -> None:

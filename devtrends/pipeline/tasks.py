@@ -1,11 +1,27 @@
-"""The three ways in which the pipeline's coroutines are run. All live in one TaskGroup."""
+"""How the pipeline's work is run, in one TaskGroup, and cut into batches."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def runs(
+    items: Iterable[T], weigh: Callable[[T], int], most: int, weight: int
+) -> Iterator[list[T]]:
+    """Batches of at most `most` items and this weight. An item that is heavier goes alone."""
+    run: list[T] = []
+    total = 0
+    for item in items:
+        if run and (len(run) == most or total + weigh(item) > weight):
+            yield run
+            run, total = [], 0
+        run.append(item)
+        total += weigh(item)
+    if run:
+        yield run
 
 
 class Tasks:

@@ -90,6 +90,8 @@ class Poll:
     # What the poll has learned.
     missed: dict[str, Failure] = field(default_factory=dict)
     not_before: datetime | None = None
+    # By part: replies are yielded in order, so a large one stays on disk until it is next.
+    _turns: Mapping[str, asyncio.Event] = field(default_factory=dict, init=False)
 
     @property
     def allowance(self) -> float:
@@ -165,6 +167,7 @@ class Poll:
             max_size=max_size,
             before_hop=before_hop,
             account=self.account,
+            turn=self._turns.get(part),
         )
         memo = self.memos.get(part) if conditional else None
         asked = _remembering(request, memo) if memo else request
@@ -226,13 +229,16 @@ class Poll:
             (name for name in names if name not in self.resting),
             key=lambda name: self.memos[name].seen_at if name in self.memos else _NEVER,
         )
+        self._turns = {name: asyncio.Event() for name in waiting}
         tasks = {name: asyncio.ensure_future(fetch(name)) for name in waiting}
         try:
             for name in filter(tasks.__contains__, names):
+                self._turns[name].set()
                 try:
                     yield await tasks[name]
                 except Failure as failure:
                     self.missed[name] = failure
+                del tasks[name]  # and with it the body
         finally:
             for task in tasks.values():
                 task.cancel()

@@ -96,7 +96,7 @@ async def test_a_reply_that_the_database_refuses_fails_only_its_own_poll(rig, we
 
 
 async def test_only_changed_items_are_cleaned_and_never_under_the_write_lock(rig, web, monkeypatch):
-    loop, clean, seen = asyncio.get_running_loop(), batch.storable_mention, []
+    loop, clean, seen = asyncio.get_running_loop(), batch.filed_mention, []
     locks = f"""SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
                 WHERE objid = {Lock.WRITE} AND datname = current_database()"""
 
@@ -108,7 +108,7 @@ async def test_only_changed_items_are_cleaned_and_never_under_the_write_lock(rig
             raise Failure(Outcome.FAILED, "too costly")
         return clean(mention)
 
-    monkeypatch.setattr(batch, "storable_mention", spy)
+    monkeypatch.setattr(batch, "filed_mention", spy)
     replies = rss(post(1)), rss(post(1), post(2), post(3))
     rig.configure({"a": web.serve("/feed", *replies)}, schedule={"interval": "0s"})
     async with open_pipeline(rig.runtime()) as pipeline:

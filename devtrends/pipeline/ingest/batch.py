@@ -108,7 +108,10 @@ def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> 
                 result.part = _rejecting(result.part, runtime.message(f"items[{place}]: {failure}"))
             else:
                 items[place] = replace(
-                    item, mention=replace(item.mention, content=""), cleaned=cleaned
+                    item,
+                    mention=replace(item.mention, content=""),
+                    cleaned=replace(cleaned, content=""),
+                    text=cleaned.content.encode(),
                 )
 
 

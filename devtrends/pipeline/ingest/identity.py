@@ -24,7 +24,9 @@ class Item:
     keys: tuple[int, ...]
     content_hash: int
     item_hash: int
-    cleaned: Mention | None = None  # fit to store; `mention` then no longer holds its content
+    # Once it is cleaned, neither mention holds the content: as UTF-8 it may be a quarter the size.
+    cleaned: Mention | None = None
+    text: bytes = b""
 
     @classmethod
     def of(cls, mention: Mention, pages: str) -> "Item":

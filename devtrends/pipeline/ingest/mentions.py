@@ -5,7 +5,7 @@ First tries and replays both come through here, and a second delivery changes no
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import xxhash
@@ -22,6 +22,7 @@ from devtrends.pipeline.ingest.identity import (
     own_key,
     repeated_keys,
 )
+from devtrends.pipeline.tasks import runs
 from devtrends.pipeline.worker import Worker
 from devtrends.store import entries, mentions, told
 from devtrends.store.fetches import Fetch
@@ -30,8 +31,8 @@ from devtrends.store.postgres.database import Connection, Row
 from devtrends.text.teasers import is_whole
 from devtrends.text.urls import url_hash
 
-# Bounds the time that one statement holds the loop.
-_WRITE_BATCH = 200
+# They bound the memory of one statement, and the time for which it holds the loop.
+_WRITE_BATCH, _WRITE_BYTES = 200, 2_000_000
 _ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
 
 
@@ -72,9 +73,7 @@ async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]
     plan.number(await mentions.new_mention_ids(conn, plan.new_count) if plan.new_count else [])
 
     touched = set(await mentions.backdate_mentions(conn, plan.backdated) if plan.backdated else ())
-    drafts = list(plan.drafts.values())
-    for start in range(0, len(drafts), _WRITE_BATCH):
-        batch = drafts[start : start + _WRITE_BATCH]
+    for batch in runs(plan.drafts.values(), lambda d: len(d.item.text), _WRITE_BATCH, _WRITE_BYTES):
         touched |= await _write(conn, batch, await worker.run(_versions, batch))
     if plan.new_keys:
         await mentions.write_keys(conn, plan.new_keys)
@@ -294,8 +293,9 @@ def _versions(drafts: Sequence[_Draft]) -> list[MentionVersion]:
 
 def _version(draft: _Draft) -> MentionVersion:
     document, item, stored = draft.document, draft.item, draft.stored
-    if (mention := item.cleaned) is None:
+    if item.cleaned is None:
         raise NotCleaned
+    mention = replace(item.cleaned, content=item.text.decode())
     if stored and stored["url"] == mention.url and not draft.shares_link:
         entry_hash, is_keyed_by_url = stored["entry_hash"], stored["is_keyed_by_url"]
     elif mention.url and not draft.shares_link:

@@ -10,6 +10,7 @@ from devtrends.analysis.search import documents, lexemes
 from devtrends.analysis.topics import Classifier
 from devtrends.analysis.trends.rising import publisher
 from devtrends.analysis.trends.terms import spelled_terms
+from devtrends.pipeline.tasks import runs
 from devtrends.pipeline.worker import Worker
 from devtrends.store import stories, topic_corrections
 from devtrends.store.postgres.database import Connection
@@ -38,7 +39,11 @@ async def rebuild_stories(
 ) -> None:
     """Rebuild these stories from their entries, and delete those that have none."""
     ids = sorted(set(story_ids))
-    for batch, text_length in _batches(ids, await stories.text_sizes(conn, ids, lexemes.MAX_BYTES)):
+    sizes = dict.fromkeys(ids, (0, 0)) | await stories.text_sizes(conn, ids, lexemes.MAX_BYTES)
+    for batch in runs(ids, lambda story_id: sizes[story_id][1], BATCH, BATCH_BYTES):
+        # Less is read of each text if one story alone overfills a batch.
+        count, size = sizes[batch[0]]
+        text_length = max(1, BATCH_BYTES // count) if size > BATCH_BYTES else lexemes.MAX_BYTES
         entries = await load_stories(conn, batch, text_length=text_length)
         indexed = await stories.indexed(conn, batch)
         corrections = await topic_corrections.of_stories(conn, batch)
@@ -48,26 +53,6 @@ async def rebuild_stories(
         await stories.redate_documents(conn, changes.redated)
         await stories.add_documents(conn, changes.added)
         await stories.save_terms(conn, batch, changes.terms)
-
-
-def _batches(
-    ids: Sequence[int], sizes: Mapping[int, tuple[int, int]]
-) -> Iterator[tuple[list[int], int]]:
-    """Stories, and how much of each text to read: less, if one story alone overfills a batch."""
-    batch: list[int] = []
-    total = 0
-    for story_id in ids:
-        count, size = sizes.get(story_id, (0, 0))
-        if size > BATCH_BYTES:
-            yield [story_id], max(1, BATCH_BYTES // count)
-            continue
-        if len(batch) == BATCH or total + size > BATCH_BYTES:
-            yield batch, lexemes.MAX_BYTES
-            batch, total = [], 0
-        batch.append(story_id)
-        total += size
-    if batch:
-        yield batch, lexemes.MAX_BYTES
 
 
 def _decide(
