@@ -11,7 +11,7 @@ DAMPING = 0.25  # it takes 16 times the usual engagement to be worth a second so
 MAX_WEIGHT = 2.5
 SMOOTHING = 3  # three points where one is usual is not a sensation
 NO_POINTS = 0.02  # the weight of a post that nobody voted for; in a best-of list it has none
-UNCONFIRMED = 0.25  # the factor for a post that has no points to count and is the only such one
+UNSCORED = {1: 0.25, 2: 0.6, 3: 0.85}  # a vote without points counts by how many sites agree
 COMMENT = 0.3  # in points, for the order within a community
 # A story comes back when it is mentioned after this long a silence, and is at least this old.
 RETURN_GAP, RETURN_AGE = timedelta(days=3), timedelta(days=14)
@@ -111,12 +111,19 @@ def _total(votes: list[Vote]) -> float:
 
 
 def _best_first(votes: list[Vote]) -> list[int]:
+    """An event's stories, with engagement counted again, since big ones all reach the cap."""
     by_story = defaultdict(list)
     for vote in votes:
         by_story[vote.mention.story].append(vote)
     if len(by_story) == 1:
         return list(by_story)
-    return sorted(by_story, key=lambda story: (-_total(by_story[story]), story))
+
+    def strength(story: int) -> float:
+        return sum(
+            v.value * _ratio(v.engagement, v.usual) ** DAMPING for v in _by_site(by_story[story])
+        )
+
+    return sorted(by_story, key=lambda story: (-strength(story), story))
 
 
 def _pooled(votes: list[Vote], scale: Scale) -> list[Vote]:
@@ -147,9 +154,9 @@ def _crowd(rivals: list[list[Vote]]) -> None:
     unscored = []
     for votes in rivals:
         if own := [vote for vote in votes if vote.mention.points is None]:
-            if len(_by_site(own)) == 1:
-                for vote in own:
-                    vote.crowding *= UNCONFIRMED
+            factor = UNSCORED.get(len(_by_site(own)), 1)
+            for vote in own:
+                vote.crowding *= factor
             unscored.append(((_total(own), _total(votes)), own))
     for place, (_, own) in enumerate(sorted(unscored, key=lambda pair: pair[0], reverse=True)):
         for vote in own:

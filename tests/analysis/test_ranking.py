@@ -91,3 +91,8 @@ def test_an_event_pools_its_points_and_is_led_by_its_best_story():
 )
 def test_a_story_comes_back_once_it_is_old_and_has_been_quiet(days, start):
     assert latest_run([START + timedelta(day) for day in days]) == start
+
+
+def test_a_far_bigger_story_leads_a_slightly_newer_one():
+    event = seen(1, "hn", 969, hours=22, event=7), seen(2, "hn", 5367, hours=27, event=7)
+    assert list(scores(*event, hn=2)) == [2]
