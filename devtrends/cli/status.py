@@ -91,7 +91,7 @@ def _note(source: SourceHealth) -> str | None:
 def _print_problems(sources: Sequence[SourceHealth], now: datetime) -> None:
     for source in sources:
         if problem := source.problem:
-            since = f" since {ago(problem.since, now)}" if problem.since else ""
+            since = f" since {problem.since:%Y-%m-%d %H:%M} UTC" if problem.since else ""
             say(f"\n{source.name}: {problem.kind}{since}: {problem.message}")
             say(f"  {source.address or '-'}, last item: {ago(source.last_item_at, now)}")
             say(f"  {problem.advice}\n  $ {problem.command}")

@@ -140,3 +140,9 @@ def test_dev_refuses_filters_that_it_would_ignore(other):
 def test_a_types_name_may_hold_an_underscore(spelling):
     text = f'[sources.a]\ntype = "{spelling}"\nurl = "https://a.test/"'
     assert parse_config(text, {"my_site": Feed}.get, ["my_site"]).sources["a"].url
+
+
+def test_runs_of_zero_width_characters_go_and_single_joiners_stay():
+    title = "Ask a \U0001f469\u200d\U0001f4bb about \u0645\u06cc\u200c\u0631\u0648\u0645"
+    body = rss(post(1, title=title + "\u200b\u200c\u200d\ufeff" * 286)).body.encode()
+    assert saved("feed", body).mentions[0].title == title

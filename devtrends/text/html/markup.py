@@ -18,6 +18,9 @@ VERSION = 2  # raise it when the text changes, so that `replay` rewrites stored 
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
 _UNSTORABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85]")
+# One joins an emoji or shapes a word; a run of them is a watermark or padding.
+_ZERO_WIDTH = "\u200b\u200c\u200d\u2060"
+_ZERO_WIDTH_RUN = re.compile(f"[{_ZERO_WIDTH}\u2061-\u2064\ufeff]{{2,}}")
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 
 # Tags that need no end tag to be believed: it is optional, or a summary was cut before it.
@@ -70,6 +73,8 @@ def html_to_line(html: str) -> str:
 
 def clean(text: str) -> str:
     """Text without lone surrogates or control codes, other than newlines and tabs."""
+    if not text.isascii() and any(mark in text for mark in _ZERO_WIDTH):
+        text = _ZERO_WIDTH_RUN.sub("", text)
     try:
         raw = text.encode()
     except UnicodeEncodeError:
