@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import click
 
@@ -18,10 +19,15 @@ from devtrends.store.queries.values import recast
 from devtrends.wording import ago
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChannelHealth(Backlog):
+@dataclass(frozen=True)
+class ChannelHealth:
     name: str
     type: str | None  # None where the configuration does not tell
+    waiting: int
+    waiting_since: datetime | None
+    attempts: int
+    next_attempt_at: datetime | None
+    error: str | None
 
 
 @click.command()

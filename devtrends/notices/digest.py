@@ -15,14 +15,15 @@ from devtrends.store.alarms import list_alarms
 from devtrends.store.digests import Edition
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
-from devtrends.store.queries.filters import Filter, read_transaction
+from devtrends.store.queries.filters import EARLIEST, Filter, read_transaction
 from devtrends.store.queries.matching import muted_by
-from devtrends.store.queries.notices import changed_since, excerpts
+from devtrends.store.queries.notices import excerpts, polled_since
 from devtrends.store.queries.trends import rising
 from devtrends.store.queries.values import RankedEvent
 
 DEFAULT_PERIOD, DEFAULT_LIMIT = timedelta(hours=24), 15
 _RISING_TERMS = 5
+_MOST_CONSIDERED = 1_000  # events, in search of some that are new
 _SHORTEST_WINDOW, _LONGEST_WINDOW = timedelta(hours=48), timedelta(days=7)
 # What was posted just before a slot may be polled, or earn its points, only after it.
 _LATE = timedelta(hours=6)
@@ -32,7 +33,7 @@ _LATE = timedelta(hours=6)
 class Assignment:
     """What one digest is to cover."""
 
-    name: str | None = None  # a named digest leaves out what it has sent
+    name: str | None = None  # a named digest leaves out what it has sent, and backfills
     since: datetime
     follows_slot: bool = False  # its previous edition ended at `since`
     query: str = ""
@@ -95,14 +96,19 @@ async def reread_edition(
 async def _best_events(
     conn: Connection, assignment: Assignment, wanted: Filter, now: datetime
 ) -> list[RankedEvent]:
-    sent = await told.told_stories(conn, "digest", assignment.name) if assignment.name else []
-    limit = assignment.limit
-    if not assignment.follows_slot:
-        return await listing.best_events(conn, wanted, now, leave_out=sent, limit=limit)
-    wanted = replace(wanted, since=assignment.since - _LATE)
-    best = await listing.best_events(conn, wanted, now, leave_out=sent, limit=3 * limit + 20)
-    news = await changed_since(conn, story_ids(best), assignment.since)
-    return [event for event in best if news.intersection(story_ids([event]))][:limit]
+    if assignment.name is None:
+        return await listing.best_events(conn, wanted, now, limit=assignment.limit)
+    sent, polled = await told.told_stories(conn, "digest", assignment.name), EARLIEST
+    if assignment.follows_slot:
+        wanted, polled = replace(wanted, since=assignment.since - _LATE), assignment.since
+    asked = assignment.limit
+    while True:
+        best = await listing.best_events(conn, wanted, now, leave_out=sent, limit=asked)
+        news = await polled_since(conn, story_ids(best), polled)
+        events = [event for event in best if news.intersection(story_ids([event]))]
+        if len(events) >= assignment.limit or len(best) < asked or asked >= _MOST_CONSIDERED:
+            return events[: assignment.limit]
+        asked = min(4 * asked, _MOST_CONSIDERED)
 
 
 def story_ids(events: Sequence[RankedEvent]) -> list[int]:

@@ -23,7 +23,8 @@ def _text_line(line: Line, guard: Callable[[str], str]) -> str:
 
 
 # Only what could act as markup where it stands, so that the draft stays pleasant to edit.
-_MARKUP = re.compile(r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|(?<=~)~|!$|#+$")
+_MARKUP = re.compile(r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|~(?=.*~)|(?<=~)~")
+_LAST_MARKS = re.compile(r"!$|(?<!\S)#+$")  # before a link, or at the end of a heading
 _BLOCK_START = re.compile(r"^(?:[-+=#>|~]|\d+[.)](?=\s|$))")
 _MENTION = re.compile(r"(?:(?<!\w)@|<[!#])(?=\S)")
 _MARKDOWN: dict[Style, str] = {
@@ -53,7 +54,7 @@ def _markdown_span(span: Span) -> str:
     # Not every Markdown takes a backslash before an angle bracket.
     text = _MARKUP.sub(_escaped, span.text).replace("<", "&lt;")
     if span.url is None:
-        return text
+        return _LAST_MARKS.sub(_escaped, text)
     url = re.sub(r"&(?=#?\w+;)", "&amp;", span.url.replace("(", "%28").replace(")", "%29"))
     return f"[{text}]({url})"
 

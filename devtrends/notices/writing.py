@@ -8,8 +8,8 @@ from devtrends.notices.layout import Line, Paragraph, Span, line
 from devtrends.store.alarms import SourceAlarm
 from devtrends.store.queries.trends import RisingTerm
 from devtrends.store.queries.values import RankedEvent, Story, StoryMention
-from devtrends.text.urls import site
-from devtrends.wording import counted, headline, link, shortened
+from devtrends.text.urls import site, strip_tracking
+from devtrends.wording import Titled, counted, headline, link, shortened
 
 MATCHES_SHOWN = 100
 MATCHES_QUOTED = 10  # a longer list has no excerpts
@@ -59,7 +59,14 @@ def by_topic(events: Sequence[RankedEvent]) -> dict[str, list[RankedEvent]]:
 
 
 def rising_paragraphs(terms: Sequence[RisingTerm]) -> list[Paragraph]:
-    items = (line("item", f"{_term(term)}: {_surge(term)}") for term in terms)
+    items = (
+        line(
+            "item",
+            f"{_term(term)}: {_surge(term)}",
+            *_after_dots([*map(_linked, term.stories[:1])]),
+        )
+        for term in terms
+    )
     return [(line("section", "Rising"), *items)] if terms else []
 
 
@@ -79,7 +86,8 @@ def match_paragraphs(
 ) -> list[Paragraph]:
     """`stories` are the best of `count`."""
     paragraphs = [(line("title", f"{watch}: {counted(count, 'new story', 'new stories')}"),)]
-    shown = [_story_lines(story, excerpts) for story in stories[:MATCHES_SHOWN]]
+    quotes = excerpts if count <= MATCHES_QUOTED else {}
+    shown = [_story_lines(story, quotes) for story in stories[:MATCHES_SHOWN]]
     more = f"And {count - len(shown):,} more, which devtrends watch {watch} lists."
     return [*paragraphs, *shown, *([(line("text", more),)] if count > len(shown) else [])]
 
@@ -91,7 +99,7 @@ def surge_paragraphs(watch: str, terms: Sequence[RisingTerm]) -> list[Paragraph]
             (
                 line("headline", _term(term)),
                 line("byline", _surge(term)),
-                *(line("item", Span(headline(story), link(story.url))) for story in term.stories),
+                *(line("item", _linked(story)) for story in term.stories),
             )
             for term in terms
         ),
@@ -101,26 +109,37 @@ def surge_paragraphs(watch: str, terms: Sequence[RisingTerm]) -> list[Paragraph]
 def _story_lines(story: Story, excerpts: Mapping[int, str]) -> Paragraph:
     excerpt = excerpts.get(story.story)
     return (
-        line("headline", Span(headline(story), link(story.url))),
+        line("headline", _linked(story)),
         *([line("text", excerpt)] if excerpt else []),
         line("byline", *_byline(story)),
     )
 
 
 def _coverage_line(story: Story) -> Line:
-    return line("item", "Also: ", Span(headline(story), link(story.url)), " · ", *_byline(story))
+    host = site(link(story.url) or "")
+    talks = [_discussion(m) for m in story.carriers[:1] if m.score or m.comments]
+    return line("item", "Also: ", _linked(story), *_after_dots([Span(host), *talks]))
+
+
+def _linked(story: Titled) -> Span:
+    url = link(story.url)
+    return Span(headline(story), url and strip_tracking(url))
 
 
 def _byline(story: Story) -> list[Span]:
     """The site, then each discussion with its points."""
     talked = [m for m in story.carriers if link(m.discussion_url) or m.score or m.comments]
-    parts = [Span(host)] if (host := site(link(story.url) or "")) else []
-    parts += map(_discussion, talked[:_CARRIERS_SHOWN])
-    others = [name for name in story.sources if all(m.source != name for m in talked)]
-    if others and (len(story.sources) > 1 or not host):
+    host = site(link(story.url) or "")
+    parts = [Span(host), *map(_discussion, talked[:_CARRIERS_SHOWN])]
+    others = [mention.source for mention in story.carriers if mention not in talked]
+    if others and (len(story.carriers) > 1 or not host):
         more = len(others) - _CARRIERS_SHOWN
         parts.append(Span(f"via {', '.join(others[:_CARRIERS_SHOWN])}" + f" +{more}" * (more > 0)))
-    return [span for part in parts for span in (Span(" · "), part)][1:]
+    return _after_dots(parts)[1:]
+
+
+def _after_dots(parts: Sequence[Span]) -> list[Span]:
+    return [span for part in parts if part.text for span in (Span(" · "), part)]
 
 
 def _discussion(mention: StoryMention) -> Span:

@@ -137,12 +137,14 @@ class Pipeline:
     async def once(self) -> None:
         """Poll each due source once, and finish all the work that follows."""
         self._round = set()
+        self.outbox.pause()  # or the round would wait for a channel that hangs
         polled = -1
         # What one pass returned to a budget may pay for sources that it deferred.
         while polled < 0 or (self._runtime.brakes.starved and len(self._round) > polled):
             polled = len(self._round)
             self._ticks.wake()
             await self.idle()
+        self.outbox.resume_without_retries()
         self._notices.wake()
         await self.idle()
         self._runtime.tally.polls += Counter(deferred=self.scheduler.waiting)
@@ -182,8 +184,6 @@ class Pipeline:
             else:
                 runtime.roster = await sync_roster(conn, config, runtime.secrets)
         runtime.vitals.start_at_zero({each.source.type for each in runtime.roster.values()})
-        if not self._retries_only:
-            await self._poison.run("notices", self._notifier.register)
         self.outbox.reset_backoff()
         for name in config.budgets:
             gauge = runtime.vitals.budget_tokens.labels(name)
@@ -199,6 +199,7 @@ class Pipeline:
             await self._check_lock()
             if self._config is not runtime.config:
                 await self._configure()
+            await self._poison.run("watches", self._notifier.register)
             await self._chores.watch_disk()
             await self._intake.recover(self.scheduler.in_flight, self.pages.in_flight)
             started = await self.scheduler.dispatch(self._round or ())

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from devtrends.store.postgres.database import Connection
+from devtrends.store.told import Sender, load_senders, start_sender
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +15,14 @@ class Edition:
     since: datetime
     made_at: datetime
     story_ids: list[int]
+
+
+async def sender(conn: Connection, name: str, now: datetime) -> Sender:
+    """It begins now if it was not configured before. No change of its settings begins it anew."""
+    known = (await load_senders(conn, "digest")).get(name)
+    if known is None or known.settings_hash is None:
+        return await start_sender(conn, "digest", name, 0, now, by_event=True)
+    return known
 
 
 async def take_turn(conn: Connection) -> None:

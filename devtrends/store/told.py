@@ -32,7 +32,13 @@ async def load_senders(conn: Connection, kind: SenderKind) -> dict[str, Sender]:
 
 
 async def start_sender(
-    conn: Connection, kind: SenderKind, name: str, settings_hash: int, now: datetime, by_event: bool
+    conn: Connection,
+    kind: SenderKind,
+    name: str,
+    settings_hash: int,
+    now: datetime,
+    *,
+    by_event: bool,
 ) -> Sender:
     """One that is known keeps what it has told."""
     sender_id = await conn.fetchval(
@@ -116,14 +122,8 @@ async def record(
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Told:
-    pairs: set[tuple[int, int]]  # (sender, story)
-    events: dict[int, int]  # of the stories that have one
-
-
-async def look_up(conn: Connection, story_ids: Collection[int]) -> Told:
-    """Who has told these stories, and the others of their events.
+async def look_up(conn: Connection, story_ids: Collection[int]) -> set[tuple[int, int]]:
+    """Each (sender, story) that was told, for these stories and the others of their events.
 
     A story was told if any of its entries was; for a sender that goes by event, if any story of
     its event was.
@@ -142,17 +142,15 @@ async def look_up(conn: Connection, story_ids: Collection[int]) -> Told:
         list(story_ids),
     )
     by_event = {row["id"] for row in await conn.fetch("SELECT id FROM senders WHERE by_event")}
-    events = {story_id: event_id for story_id, event_id, _ in rows if event_id is not None}
     of_event: defaultdict[int | None, set[int]] = defaultdict(set)
     for _, event_id, senders in rows:
         if event_id is not None:
             of_event[event_id] |= by_event.intersection(senders)
-    pairs = {
+    return {
         (sender, story_id)
         for story_id, event_id, senders in rows
         for sender in (*senders, *of_event[event_id])
     }
-    return Told(pairs, events)
 
 
 async def told_stories(conn: Connection, kind: SenderKind, name: str) -> list[int]:

@@ -17,7 +17,7 @@ from tests.simweb.past import poll_the_past
 _PATIENCE = 30  # seconds before the results are shown, finished or not
 _QUIET = 2  # seconds without a request, after which the first round counts as finished
 _NEWS_EVERY = 20
-_COMMANDS = (("top", "--limit", "10"), ("trends",), ("profiles",))
+_COMMANDS = (("top", "--limit", "10"), ("trends",), ("profiles",), ("digest", "--limit", "5"))
 
 
 def main():

@@ -21,14 +21,6 @@ _GRACE = timedelta(minutes=5)
 _LONGEST_PERIOD = timedelta(days=31)
 
 
-async def register_digests(runtime: Runtime) -> None:
-    """Note since when each digest has been configured."""
-    config, now = runtime.config, runtime.clock.now()
-    async with runtime.db.transaction() as conn:
-        for name in config.digests:
-            await _sender(conn, name, now)
-
-
 async def post_due_digests(runtime: Runtime) -> None:
     """Only the latest slot is ever due, and it covers those that were missed before it."""
     config, now = runtime.config, runtime.clock.now()
@@ -39,7 +31,7 @@ async def post_due_digests(runtime: Runtime) -> None:
             last = await digests.last_slot(conn, name, slot.day + timedelta(days=1))
             if last and last[0] >= slot.day:
                 continue
-            added_at = min((await _sender(conn, name, now)).since, now)
+            added_at = min((await digests.sender(conn, name, now)).since, now)
             if slot.at < added_at - _GRACE:
                 continue
             follows_slot = last is not None and last[1] >= added_at - _GRACE
@@ -76,7 +68,7 @@ async def post_digest(
     log.info("digest_made", digest=name, events=len(digest.events))
     if not digest.events:
         return digest, []
-    sender = await _sender(conn, name, now)
+    sender = await digests.sender(conn, name, now)
     await told.record(conn, ((sender.id, story) for story in story_ids(digest.events)), now)
     day = slot.day if slot else now.astimezone(settings.timezone).date()
     notice = Notice.new(
@@ -85,11 +77,3 @@ async def post_digest(
     return digest, await outbox.add(
         conn, settings.to, notice.body, notice.paragraphs, now, not_before=held_until
     )
-
-
-async def _sender(conn: Connection, name: str, now: datetime) -> told.Sender:
-    sender = (await told.load_senders(conn, "digest")).get(name)
-    if sender is None or sender.settings_hash is None:
-        # No change of its settings starts a digest afresh.
-        return await told.start_sender(conn, "digest", name, 0, now, by_event=True)
-    return sender

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 import structlog
 
 from devtrends.config.settings import Config
+from devtrends.pipeline.notify.alarms import CHANNEL
 from devtrends.pipeline.runtime import Runtime
-from devtrends.store import digests, outbox, told
+from devtrends.store import alarms, digests, outbox, told
 from devtrends.store.postgres.database import Connection
 
 log = structlog.get_logger()
@@ -16,53 +17,86 @@ _UNDELIVERABLE, _RETIRED, _MEMORY = timedelta(days=30), timedelta(days=30), time
 
 
 class Notifier:
-    """A turn waits for the tick's polls to become stories, so that a burst is one message."""
+    """A turn waits for the tick's polls to become stories, so that a burst is one message.
+
+    The work is imported on first use: a daemon that tells nobody has no use for the read side.
+    """
 
     def __init__(self, runtime: Runtime, is_busy: Callable[[], bool]) -> None:
         self._runtime, self._is_busy = runtime, is_busy
         self._registered: Config | None = None
         self._ticks = 0  # since the last turn
+        self._has_news = True  # since terms were last counted
 
     def count_tick(self) -> None:
         self._ticks += 1
 
-    async def register(self) -> None:
-        """Call it before any poll under a new configuration: what matches until then is past."""
-        config = self._runtime.config
-        if self._registered is config:
-            return
-        async with self._runtime.db.connect() as conn:
-            await told.retire_senders(conn, "watch", config.watches, self._runtime.clock.now())
-            await told.retire_senders(conn, "digest", config.digests, self._runtime.clock.now())
-        if config.watches or config.digests:
-            # Imported here, since a daemon that tells nobody has no use for the read side.
-            from devtrends.pipeline.notify.digests import register_digests
-            from devtrends.pipeline.notify.watches import register_watches
-
-            await register_digests(self._runtime)
-            await register_watches(self._runtime)
-        self._registered = config
-
     def is_due(self) -> bool:
         return self._ticks > 1 or (self._ticks == 1 and not self._is_busy())
 
+    async def register(self) -> None:
+        """Call it before any poll under a new configuration: what matches until then is past."""
+        config, now = self._runtime.config, self._runtime.clock.now()
+        if self._registered is config:
+            return
+        async with self._runtime.db.transaction() as conn:
+            await told.retire_senders(conn, "watch", config.watches, now)
+            await told.retire_senders(conn, "digest", config.digests, now)
+            for name in config.digests:
+                await digests.sender(conn, name, now)
+        if not config.watches or await self._start_watches(config, now):
+            self._registered = config
+
+    async def _start_watches(self, config: Config, now: datetime) -> bool:
+        """Those that are new, or ask something new. Returns whether none is left for later."""
+        from devtrends.analysis.search.rules import Rules
+        from devtrends.pipeline.notify import surges, watches
+
+        db, rules = self._runtime.db, Rules.of(config)
+        async with db.connect() as conn:
+            started = {watch.name for watch in await watches.started_watches(conn, config)}
+        for name, settings in config.watches.items():
+            # While the past is derived anew, terms come and go that are no news.
+            if name in started or (settings.rising and self._runtime.is_rederiving):
+                continue
+            pass_over = surges.pass_over_terms if settings.rising else watches.pass_over_matches
+            async with db.write() as conn:
+                await pass_over(
+                    conn, await watches.start_watch(conn, name, settings, now), rules, now
+                )
+            started.add(name)
+        return started == config.watches.keys()
+
     async def take_turn(self) -> None:
         runtime, self._ticks = self._runtime, 0
-        if not (runtime.config.watches or runtime.config.digests):
-            return
+        try:
+            if runtime.config.watches or runtime.config.digests:
+                await self._post()
+        finally:
+            runtime.signals.notices_posted.send()
+
+    async def _post(self) -> None:
         from devtrends.pipeline.notify.digests import post_due_digests
+        from devtrends.pipeline.notify.surges import post_surges
         from devtrends.pipeline.notify.watches import post_matches
 
-        await self.register()
         try:
-            await post_matches(runtime)
-        finally:  # a fault of the one must not silence the other
-            await post_due_digests(runtime)
-            runtime.signals.notices_posted.send()
+            self._has_news |= await post_matches(self._runtime)
+            if self._has_news and any(w.rising for w in self._runtime.config.watches.values()):
+                await post_surges(self._runtime)
+                self._has_news = False
+        finally:  # a fault in the watches must not silence the digests
+            await post_due_digests(self._runtime)
 
 
 async def prune_notices(conn: Connection, config: Config, now: datetime) -> None:
     if dropped := await outbox.prune(conn, now - _UNDELIVERABLE, config.channels):
         log.error("notices_dropped", count=dropped)
+    for alarm in await alarms.list_alarms(conn):
+        name = alarm.kind.removeprefix(CHANNEL)
+        if name != alarm.kind and not (
+            name in config.channels and await outbox.has_failures(conn, name)
+        ):
+            await alarms.close_alarm(conn, None, alarm.kind)
     await told.prune(conn, now - _RETIRED, now - _MEMORY)
     await digests.prune(conn, now - _MEMORY)

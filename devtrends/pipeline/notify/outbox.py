@@ -35,17 +35,24 @@ class Outbox:
         self._channels: dict[str, Stage] = {}
         self._timers: dict[str, asyncio.TimerHandle] = {}
         self._tried: set[str] = set()
+        self._is_paused, self._retries = False, True
 
     def reset_backoff(self) -> None:
         """A restart or reload is often the operator mending a channel, so each is tried at once."""
         self._tried.clear()
+
+    def pause(self) -> None:
+        self._is_paused = True
+
+    def resume_without_retries(self) -> None:
+        self._is_paused = self._retries = False
 
     def close(self) -> None:
         for timer in self._timers.values():
             timer.cancel()
 
     async def wake_channels(self) -> None:
-        if not self._runtime.config.channels:
+        if self._is_paused or not self._runtime.config.channels:
             return
         async with self._runtime.db.connect() as conn:
             names = await outbox.waiting_channels(conn)
@@ -64,7 +71,8 @@ class Outbox:
                 if waiting is None:
                     return
                 if wait := self._time_left(waiting):
-                    self._wake_after(name, wait)
+                    if self._retries:
+                        self._wake_after(name, wait)
                     return
                 self._tried.add(name)
                 await _deliver(runtime, self._alerts, http, waiting)
@@ -116,13 +124,14 @@ async def _deliver(runtime: Runtime, alerts: Alerts, http: Http, waiting: Waitin
 
 async def _send_rest(runtime: Runtime, http: Http, waiting: Waiting) -> None:
     channel = runtime.config.channels[waiting.channel]
-    notice, sent, waits = Notice.stored(waiting.body, waiting.paragraphs), waiting.sent, 0
+    sent, waits = waiting.sent, 0
     async with runtime.db.connect() as conn:
         until = await outbox.paused_until(conn, waiting.channel, now := runtime.clock.now())
     if until and until - now <= MAX_WAIT:
         raise Undelivered(f"the receiver asked to wait until {timestamp(until)}", wait=until - now)
     while True:
         try:
+            notice = Notice.stored(waiting.body, waiting.paragraphs)
             sent, waits = sent + await send_message(channel, notice, sent, http), 0
         except Undelivered as failure:
             if failure.wait is None or failure.wait > _SHORT_WAIT or waits == _SHORT_WAITS:

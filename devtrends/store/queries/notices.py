@@ -32,7 +32,8 @@ async def recent_stories(
                    NOT EXISTS (SELECT FROM ungrouped_stories WHERE story_id = s.id)
             FROM stories s
             WHERE s.id = ANY($1::bigint[]) AND s.mentioned_at >= $2
-              AND (SELECT true {_MENTIONS} AND {MENTION_DATE} >= $2 LIMIT 1)""",
+              AND (SELECT true {_MENTIONS} AND NOT m.is_backlog AND {MENTION_DATE} >= $2
+                   LIMIT 1)""",
         list(story_ids),
         since,
     )
@@ -56,11 +57,11 @@ async def qualifying_stories(
     return [row["id"] for row in rows]
 
 
-async def changed_since(conn: Connection, story_ids: Collection[int], since: datetime) -> set[int]:
-    """Those of these stories that have gained a mention or points."""
+async def polled_since(conn: Connection, story_ids: Collection[int], since: datetime) -> set[int]:
+    """Those of these stories to which a poll, rather than a backfill, added a mention or points."""
     rows = await conn.fetch(
         f"""SELECT id FROM unnest($1::bigint[]) AS s (id)
-            WHERE EXISTS (SELECT {_MENTIONS} AND m.updated_at > $2)""",
+            WHERE EXISTS (SELECT {_MENTIONS} AND NOT m.is_backlog AND m.updated_at > $2)""",
         list(story_ids),
         since,
     )
