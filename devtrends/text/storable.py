@@ -27,14 +27,15 @@ def moment(value: datetime | None) -> datetime | None:
 
 def storable_mention(mention: Mention) -> Mention:
     """Its content becomes plain text."""
-    content, links = mention.content.strip(), mention.links
     if mention.is_html:
-        content, links = read_html(content, mention.url or "")
+        content, links = read_html(mention.content, mention.url or "")
+    else:
+        content, links = clean(mention.content.strip()), mention.links
     return replace(
         mention,
         url=mention.url and clean(mention.url),
         title=line(mention.title),
-        content=clean(content),
+        content=content,
         links=links,
         is_html=False,
         published_at=moment(mention.published_at),

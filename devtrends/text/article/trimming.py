@@ -7,6 +7,8 @@ is left in, for the parser to judge and the reader to skip.
 import re
 from typing import NamedTuple
 
+from devtrends.text.html.nesting import TooComplex
+
 _CODE = (b"script", b"style", b"SCRIPT", b"Script")
 _LITERAL = (b"title", b"textarea", b"xmp")  # tags inside these are text, as in code and comments
 _FURNITURE = (b"svg", b"nav", b"footer", b"select")
@@ -23,6 +25,8 @@ _ENDS = (
     | {None: re.compile(rb"--!?(>)")}
 )
 _ATTRIBUTE_NAME = re.compile(rb"\s[\w:@.-]++=\Z")  # a value may end in "=" too, as base64 does
+_INLINE_FILE = re.compile(rb";base64,[\w+/]++")
+MAX_BYTES = 10_000_000  # reading takes up to 17 times as much memory
 _MAX_CUTS = 5_000  # so that a page of nothing else soon meets the limit on tags
 
 
@@ -59,7 +63,10 @@ def trim(html: bytes) -> tuple[bytes, list[Script]]:
             kept.append(html[copied:start])
             copied = position
     kept.append(html[copied:])
-    return b"".join(kept), scripts
+    page = b"".join(kept)
+    if len(page) > MAX_BYTES and len(page := _INLINE_FILE.sub(b"", page)) > MAX_BYTES:
+        raise TooComplex(f"more than {MAX_BYTES // 1_000_000} MB of markup and text")
+    return page, scripts
 
 
 def _open_quote(html: bytes, since: int, at: int) -> int | None:

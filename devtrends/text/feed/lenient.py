@@ -13,7 +13,7 @@ from io import BytesIO
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from devtrends.text.feed.limits import MAX_BROKEN, MAX_DEPTH, MAX_ITEMS, OverLimit
+from devtrends.text.feed.limits import MAX_DEPTH, MAX_ITEMS, OverLimit
 from devtrends.text.feed.strict import Malformed, StrictParser
 
 _BOUNDARY = re.compile(
@@ -28,7 +28,9 @@ _LONG_WORD = re.compile(r"[\w.+-]{50,}")
 _MAX_TANGLED_TAGS = 1000
 # Work is counted in characters that feedparser reads in the same time.
 _TAG_COST = 10
-_CALL_COST = 300
+_CALL_COST = 2_500
+_FREE_WORK = 2_000_000
+_WORK_PER_CHARACTER = 2  # of the feed
 _ATTRIBUTE = re.compile(r"""\s(xmlns:\w+|xml:base|rdf:about)\s*=\s*("[^"]*"|'[^']*')""")
 _KEY = re.compile(r"<(guid|id)(?:\s[^<>]*+)?>[^<]*+</\1>")
 _FRAMES = {"item": "<rss>{}</rss>", "entry": '<feed xmlns="http://www.w3.org/2005/Atom">{}</feed>'}
@@ -43,7 +45,7 @@ class LenientParser:
 
     def __init__(self, text: str) -> None:
         self._parser = StrictParser()
-        self._broken = 0
+        self._broken, self._budget = 0, _FREE_WORK + _WORK_PER_CHARACTER * len(text)
         outside, self._items, self.is_whole = _split(text)
         self.root, self.is_readable = self._frame(outside)
 
@@ -82,8 +84,8 @@ class LenientParser:
 
     def _spend(self, characters: int) -> None:
         self._broken += characters
-        if self._broken > MAX_BROKEN:
-            raise OverLimit(MAX_BROKEN, "characters of broken markup")
+        if self._broken > self._budget:
+            raise OverLimit(self._budget, "characters of broken markup")
 
     def _frame(self, outside: str) -> tuple[Element, bool]:
         """The feed without its items, as far as it can be read, and whether that is to its end."""

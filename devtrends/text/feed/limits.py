@@ -9,7 +9,6 @@ MAX_DEPTH = 200
 MAX_PARTS = 2_000_000  # elements and attributes, or JSON values, in a whole feed
 MAX_ITEM_PARTS = 200_000  # the same in one item, or outside all items: these are held at once
 MAX_MENDED = 4_000_000  # tags and entities in a malformed feed
-MAX_BROKEN = 6_000_000  # characters of markup that mending leaves broken
 # Bytes of one string. Python gives every character as many as its widest needs: 4 for an emoji.
 MAX_STRING = 40_000_000
 

@@ -11,8 +11,8 @@ from itertools import islice
 
 from devtrends.text.feed import titles
 from devtrends.text.feed.limits import MAX_DEPTH, OverLimit
+from devtrends.text.slices import slices
 
-_PIECE = 1 << 18
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]+")
 _SECTION = re.compile(r"<!\[CDATA\[|<!--")
 _NEXT_ITEM = re.compile(r"</(?:item|entry)>\s*<(?:item|entry)[\s>]")
@@ -29,14 +29,14 @@ _STRAY_BRACKET = re.compile(r"<(?!/?[A-Za-z_][\w:.-]*+(?:[\s/][^<>]*+)?>|\?[^<>]
 
 def mend(text: str, entities: Mapping[str, str]) -> str:
     """`text` with no CDATA, comment or stray `<` and `&`, and only characters that XML allows."""
-    text = _join(_FORBIDDEN.sub("", piece) for piece in _pieces(text, ""))
+    text = _join(_FORBIDDEN.sub("", piece) for piece in slices(text, ""))
     text = _join(_escape_sections(text))
     text = _join(_escape_text_fields(text))
-    text = _join(_STRAY_BRACKET.sub("&lt;", piece) for piece in _pieces(text, "<"))
+    text = _join(_STRAY_BRACKET.sub("&lt;", piece) for piece in slices(text, "<"))
     text = _SURROGATE_PAIR.sub(_join_surrogates, text.replace("]]>", "]]&gt;"))
     return _join(
         _REFERENCE.sub(lambda match: _resolve(match[1] or "", entities), piece)
-        for piece in _pieces(text, "&")
+        for piece in slices(text, "&")
     )
 
 
@@ -93,15 +93,6 @@ def _check_nesting(html: str) -> None:
         depth = max(depth - 1, 0) if tag[1] else depth + 1
         if depth > MAX_DEPTH:
             raise OverLimit(MAX_DEPTH, "levels of nesting")
-
-
-def _pieces(text: str, before: str) -> Iterator[str]:
-    """Slices of `text`: millions of replacements at once would take ten times its memory."""
-    at = 0
-    while (end := text.find(before, at + _PIECE)) >= 0:
-        yield text[at:end]
-        at = end
-    yield text[at:]
 
 
 def _join(pieces: Iterator[str]) -> str:

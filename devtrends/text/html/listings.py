@@ -32,6 +32,7 @@ _NEEDS_A_WALK = re.compile(
     r"<(?:[bdlpt]|s[ctuv>]|cl)|line|Line|gutter|\"(?:gl|lnt?)\b|copy|select|num\b|sr-only|hidden"
 )
 _MARKS = {"sup": ("^", ""), "del": ("~~", "~~"), "s": ("~~", "~~")}  # as in prose
+_LONGEST_GUTTER = 1_000_000  # characters
 _MAX_REREADS = 4  # how many elements around a text may be read whole to see if they are furniture
 _KEEPS_SPACES = re.compile(r"white-space: ?pre\b(?!-line)")
 _CODE_FONT = re.compile(r"mono|Consolas|Courier|Menlo", re.I)
@@ -49,7 +50,11 @@ def is_styled_as_code(style: str) -> bool:
 def listing(node: LexborNode) -> str:
     """The code in a `pre` or a highlighter's box; empty if it holds only line numbers."""
     code = node.text_lexbor()
-    if node.tag != "pre" or code.lstrip()[:1].isdigit() or _NEEDS_A_WALK.search(node.html or "", 4):
+    if (
+        node.tag != "pre"
+        or code[:100].lstrip()[:1].isdigit()
+        or _NEEDS_A_WALK.search(node.html or "", 4)
+    ):
         code = _walk(node)
     if not code.isascii():
         code = _EMPTY_LINE_FILLER.sub("", code.replace("\xa0", " "))
@@ -58,7 +63,7 @@ def listing(node: LexborNode) -> str:
 
 def is_gutter(code: str) -> bool:
     """Whether this is nothing but consecutive numbers, one a line."""
-    if not code.lstrip()[:1].isdecimal():
+    if len(code) > _LONGEST_GUTTER or not code.lstrip()[:1].isdecimal():
         return False
     numbers = code.split()
     if not all(number.isdecimal() and len(number) < 7 for number in numbers):

@@ -1,15 +1,19 @@
 """HTML from outside as storable plain text."""
 
 import re
+import sys
+from contextlib import suppress
 from html import unescape
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
 
+from devtrends.model import Failure, Outcome
 from devtrends.text.html import nesting
 from devtrends.text.html.blocks import Block, render
 from devtrends.text.html.fragments import fragment_blocks
 from devtrends.text.html.links import cited_urls
 from devtrends.text.html.nesting import TooComplex
+from devtrends.text.slices import single_spaced, slices
 
 __all__ = ["VERSION", "TooComplex", "clean", "html_to_line", "html_to_text", "parse", "read_html"]
 
@@ -17,10 +21,11 @@ VERSION = 2  # raise it when the text changes, so that `replay` rewrites stored 
 
 _CONTROL_BYTES = bytes([*range(9), *range(11, 32), 127])
 _UNSTORABLE = re.compile("[\0-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85]")
-# One joins an emoji or shapes a word; a run of them is a watermark or padding.
-_ZERO_WIDTH = "\u200b\u200c\u200d\u2060"
-_ZERO_WIDTH_RUN = re.compile(f"[{_ZERO_WIDTH}\u2061-\u2064\ufeff]{{2,}}")
+_ZERO_WIDTH_RUN = re.compile("[\u200b-\u200d\u2060]{2,}")
+_ZERO_WIDTH_BYTES = re.compile(rb"\xe2(?:\x80[\x8b-\x8d]|\x81\xa0)\xe2")
+_SHORT = 100_000  # characters
 _C1_CONTROL = re.compile(rb"\xc2[\x80-\x9f]")
 
 # Tags that need no end tag to be believed: it is optional, or a summary was cut before it.
@@ -44,7 +49,13 @@ _ESCAPED_IN_TEXT = re.compile(
     r"[.!?]\s?&lt;(?:/p&gt;\s*+(?:&lt;|\Z)|br ?/?&gt;)|&lt;a href=(?:[^&]|&(?!lt;))*+&lt;/a&gt;"
 )
 _GLUED_REFERENCE = re.compile(r"&amp;(?<=[\w.,]&amp;)(?=#\d{2,5};|#x[\da-fA-F]{2,5};|rsquo;|nbsp;)")
-_ANY_TAG = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)|<[/!A-Za-z][^<>]*+>", re.I | re.S)
+_SCRIPT = re.compile(r"<(script|style)\b.*?(?:</\1>|\Z)", re.I | re.S)
+_ANY_TAG = re.compile(r"<[/!A-Za-z][^<>]*+>")
+_BLOCK_END = re.compile(r"</(?:p|li|tr|h[1-6]|pre)>")
+_BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
+_MAX_FRAGMENT = 48_000_000  # bytes: 24 million characters, or under 10 million with an emoji
+_FREE_TAGS = 300
+_CHARACTERS_PER_TAG = 8  # a table of single digits has ten
 
 
 def parse(html: str | bytes) -> LexborHTMLParser:
@@ -60,7 +71,12 @@ def html_to_text(html: str) -> str:
 
 
 def read_html(html: str, url: str) -> tuple[str, tuple[str, ...]]:
-    """The text of a fragment from `url`, and the articles that it links to."""
+    """The text of a fragment from `url`, and the articles that it links to.
+
+    Raises Failure for one so large that reading it would fill the memory.
+    """
+    if len(html) + sys.getsizeof(html) > _MAX_FRAGMENT and "<" in html:
+        raise Failure(Outcome.FAILED, f"its HTML is too large to read ({len(html):,} characters)")
     blocks = _blocks(html, _DOUBTFUL_IN_TEXT)
     return clean(render(blocks)), cited_urls(blocks, url)
 
@@ -68,34 +84,51 @@ def read_html(html: str, url: str) -> tuple[str, tuple[str, ...]]:
 def html_to_line(html: str) -> str:
     """A title or a name as one line without markup. Never raises."""
     text = clean(" ".join(block.text for block in _blocks(html, _DOUBTFUL_IN_LINE)))
-    return " ".join(text.split())
+    return single_spaced(text)
 
 
 def clean(text: str) -> str:
-    """Text without lone surrogates or control codes, other than newlines and tabs."""
-    if not text.isascii() and any(mark in text for mark in _ZERO_WIDTH):
-        text = _ZERO_WIDTH_RUN.sub("", text)
+    """Text without lone surrogates or control codes, other than newlines and tabs.
+
+    Runs of zero-width characters go too: they hide a watermark, while one alone joins an emoji.
+    """
+    if _is_clean(text) if len(text) < _SHORT else all(map(_is_clean, slices(text, " "))):
+        return text
+    if _SURROGATE.search(text):
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")  # rejoins pairs
+    return _ZERO_WIDTH_RUN.sub("", _UNSTORABLE.sub("", _LINE_END.sub("\n", text)))
+
+
+def _is_clean(text: str) -> bool:
     try:
         raw = text.encode()
     except UnicodeEncodeError:
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "ignore")  # rejoins pairs
-    else:
-        if len(raw.translate(None, _CONTROL_BYTES)) == len(raw) and (
-            text.isascii() or not ("\ufeff" in text or _C1_CONTROL.search(raw))
-        ):
-            return text
-    return _UNSTORABLE.sub("", _LINE_END.sub("\n", text))
+        return False
+    if len(raw.translate(None, _CONTROL_BYTES)) < len(raw):
+        return False
+    return text.isascii() or not (
+        "\ufeff" in text or _C1_CONTROL.search(raw) or _ZERO_WIDTH_BYTES.search(raw)
+    )
 
 
 def _blocks(html: str, doubtful: re.Pattern[str]) -> list[Block]:
     if "&" in html and doubtful is _DOUBTFUL_IN_TEXT:
         html = _escaped_once(html)
     if "<" in html:
-        try:
+        with suppress(TooComplex):
+            _check_density(html)
             return fragment_blocks(parse("<body>" + _escape_false_tags(html, doubtful)))
-        except TooComplex:
-            html = _ANY_TAG.sub(" ", html)  # keep the words, without their structure
+        html = _SCRIPT.sub(" ", html)  # keep the words, without their structure
+        parts = (_BLOCK_END.sub("\n\n", part) for part in slices(html, "<"))
+        html = "".join(_ANY_TAG.sub(" ", part) for part in parts)
     return [Block(_plain(html), "p")]
+
+
+def _check_density(html: str) -> None:
+    """A feed has thousands of fragments, so each may cost only in proportion to its size."""
+    starts = html.count("<") - html.count("</")
+    if starts > min(nesting.MAX_TAGS, _FREE_TAGS + len(html) // _CHARACTERS_PER_TAG):
+        raise TooComplex("more tags than its size allows")
 
 
 def _escaped_once(html: str) -> str:
@@ -116,14 +149,18 @@ def _escaped_once(html: str) -> str:
 
 
 def _unescape(html: str) -> str:
-    return unescape(re.sub(r"&#\d{9,}+;?", "", html))  # Python refuses so long a number
+    # Python refuses too long a number.
+    return "".join(unescape(re.sub(r"&#\d{9,}+;?", "", part)) for part in slices(html, "&"))
 
 
 def _plain(html: str) -> str:
     """Text without tags, whose blank lines are all that marks its paragraphs."""
+    return "\n\n".join(filter(None, map(_paragraphs, slices(html, "\n\n"))))
+
+
+def _paragraphs(html: str) -> str:
     text = _unescape(html) if "&" in html else html
-    paragraphs = (" ".join(part.split()) for part in re.split(r"\n[ \t\r]*+\n", text))
-    return "\n\n".join(filter(None, paragraphs))
+    return "\n\n".join(filter(None, map(single_spaced, _BLANK_LINE.split(text))))
 
 
 def _escape_false_tags(html: str, doubtful: re.Pattern[str]) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 MAX_DEPTH = 1_000
 MAX_TAGS = 50_000
 MAX_ATTRIBUTES = 4_000
-_HARMLESS_TAGS = 10_000  # even nested, these parse in a fraction of a second
+_HARMLESS_VISITS = 300  # to open elements, for each byte of the page: half a second a megabyte
 _HARMLESS_COPIES = 100_000_000  # bytes, were every tag to reopen all that could be open
 _MAX_WORK = 30_000_000  # open elements that the parser visits, plus bytes that it copies
 _MAX_NAMES = 10_000  # of elements and attributes, which the parser looks up in a fixed table
@@ -53,7 +53,7 @@ _IMPLIED_ENDS = {
     "tr": (("td", "th", "tr"), _TABLES),
     "tbody": (("tbody", "thead"), _TABLES),
 }
-_ENDED_BY_A_SIBLING = name_set("option optgroup rt rp")
+_ENDED_BY_A_SIBLING = name_set("option rt rp")
 
 _VALUE = r"""=\s*+(?:"[^"]*+"|'[^']*+'|[^\s>]*+)"""
 _REST = rf"[^>=]*+(?:{_VALUE}[^>=]*+)*+"
@@ -93,7 +93,8 @@ def check(page: bytes) -> None:
 
 def _is_harmless(html: str, count: int) -> bool:
     """Whether a page of `count` tags would be quick however they were nested."""
-    if count > _HARMLESS_TAGS and count * (count - html.count("</")) > _HARMLESS_TAGS**2 * 3 // 2:
+    visits = _HARMLESS_VISITS * len(html)
+    if count * count > visits and count * (count - html.count("</")) > visits:
         return False
     if len(html) > _LARGE_PAGE:
         suspects = (_START_TAG if html.count("=") > 20_000 else _BARE_TAG).findall(html)
@@ -227,7 +228,8 @@ class _OpenElements:
             for other in ended:
                 self._close(other, shields)
         elif name in _ENDED_BY_A_SIBLING:
-            if self._stack and self._stack[-1] in _ENDED_BY_A_SIBLING:
+            is_in_place = name[0] == "o" or self._open["ruby"]
+            if is_in_place and self._stack and self._stack[-1] in _ENDED_BY_A_SIBLING:
                 self._close(self._stack[-1], _CELLS)
         elif name in _FORMATTING:
             if name == "a" and any(other == "a" for other, _ in self._formatting[-1]):
