@@ -100,3 +100,17 @@ async def test_a_mistake_or_an_empty_answer_is_explained(news, cli, command, cod
     result = await cli(*command.split())
     assert (result.code, result.out) == (code, "")
     assert message in result.err
+
+
+async def test_top_shows_events_and_heeds_a_weight_without_the_daemon(news, cli, tmp_path):
+    lead = await news.post("The lead", source="hn", hours=100, score=40)
+    report = await news.post("A report", hours=99)
+    await news.event(lead, report)
+    vendor = await news.post("A launch", source="vendor")
+    best = ("top", "--by-event", "--best", "--since", "7d")
+    assert [row["story"] for row in (await cli(*best, "--json")).rows] == [lead, vendor]
+    assert f"+ A report [{report}]" in (await cli(*best)).out
+    assert f"with story {report}: like {report}" in (await cli("show", lead)).out
+    with (tmp_path / "config.toml").open("a") as config:
+        config.write('[sources]\nvendor = { url = "https://vendor.example/", weight = 9 }\n')
+    assert [row["story"] for row in (await cli(*best, "--json")).rows] == [vendor, lead]

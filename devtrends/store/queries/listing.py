@@ -47,6 +47,7 @@ from devtrends.store.queries.values import (
 )
 
 _MAX_DEPTH = 1_000  # rows, past which paging brings no more stories into the running
+_NOTICE_BYTES = 16_000_000
 
 
 async def top(
@@ -91,7 +92,16 @@ async def top(
 async def best_events(
     conn: Connection, wanted: Filter, now: datetime, *, leave_out: Collection[int] = (), limit: int
 ) -> list[RankedEvent]:
-    page = await top(conn, wanted, now, by_event=True, best=True, leave_out=leave_out, limit=limit)
+    page = await top(
+        conn,
+        wanted,
+        now,
+        by_event=True,
+        best=True,
+        leave_out=leave_out,
+        limit=limit,
+        max_bytes=_NOTICE_BYTES,
+    )
     return [row for row in page.items if isinstance(row, RankedEvent)]
 
 
@@ -102,7 +112,7 @@ async def rows_of(
     async with read_transaction(conn):
         chosen = await select(conn, wanted)
         ranked = await ranking.ranked(conn, story_ids, chosen, now, by_event=by_event)
-        return await _ranked_rows(conn, ranked, wanted, by_event, None)
+        return await _ranked_rows(conn, ranked, wanted, by_event, _NOTICE_BYTES)
 
 
 async def _ranked_rows(

@@ -71,7 +71,7 @@ async def ranked(
 def _led(event: Ranked, members: list[int], may_lead: set[int]) -> Ranked:
     """Members that had no vote in the period come last."""
     stories = list(dict.fromkeys([*event.stories, *members]))
-    lead = next(story for story in stories if story in may_lead)
+    lead = next((story for story in stories if story in may_lead), stories[0])
     return replace(event, stories=[lead, *(story for story in stories if story != lead)])
 
 
