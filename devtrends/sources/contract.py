@@ -155,7 +155,7 @@ def read_json(payload: Payload) -> Node:
     try:
         return Node(orjson.loads(payload.body))
     except orjson.JSONDecodeError as error:
-        if "depth limit" in error.msg:
+        if "depth" in error.msg:
             check_size(payload.body)
         judge_body(payload.body)
     text = decode(payload.body, payload.content_type)

@@ -67,8 +67,8 @@ a.test/tags/amp
 amp.dev
 mobile.co.za
 m.co.za
-amp.bearblog.dev
-bearblog.dev
+amp.pages.dev
+pages.dev
 m.github.io
 github.io
 github.com/o/r/blob/main/docs
