@@ -22,6 +22,11 @@ def timestamp(moment: datetime) -> str:
     return utc.replace(microsecond=0, tzinfo=None).isoformat() + "Z"
 
 
+def harmless(text: str, instead: str = "") -> str:
+    """Without control codes, and the marks that reverse the direction of what follows."""
+    return _CONTROLS.sub(instead, text)
+
+
 def to_json(value: Json) -> bytes:
     """One line of JSON. DEL and the C1 codes are escaped too, since terminals act on them."""
     options = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_NON_STR_KEYS
@@ -46,4 +51,5 @@ def _plain(value: object) -> Json:
     return str(value)
 
 
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNSAFE = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8\xa9]")

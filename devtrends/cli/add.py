@@ -7,13 +7,14 @@ import click
 
 from devtrends import sources
 from devtrends.cli.app import config_path
-from devtrends.cli.output import harmless, say
+from devtrends.cli.output import say
 from devtrends.cli.probe import print_items
 from devtrends.cli.subscribe import followed, identity, subscribe
 from devtrends.config.secrets import public_url
 from devtrends.config.settings import Url
 from devtrends.config.values import parse_url
 from devtrends.model import DevtrendsError, Outcome
+from devtrends.output import harmless
 from devtrends.sources.discovery import Discovery, discover
 from devtrends.sources.feed import Feed
 from devtrends.sources.sitemap import Sitemap

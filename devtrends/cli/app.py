@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
 from devtrends import logs, sources
+from devtrends.cli.output import Export
 from devtrends.clock import Clock
 from devtrends.config.loading import find_config
 from devtrends.config.secrets import Secrets
@@ -75,6 +77,20 @@ def _wants_json(ctx: click.Context, option: click.Parameter, value: bool) -> boo
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_wants_json, help="One JSON object a line."
 )
+
+
+def export_options(command: Callable[..., None]) -> Callable[..., None]:
+    """--json and --csv, for a command that prints a list. Its `export` is None without them."""
+
+    @json_option
+    @click.option("--csv", "as_csv", is_flag=True, help="A table for a spreadsheet.")
+    @wraps(command)
+    def exporting(as_json: bool, as_csv: bool, **options: object) -> None:
+        if as_json and as_csv:
+            raise click.UsageError("give --json or --csv, not both")
+        command(export=Export(as_csv=as_csv) if as_json or as_csv else None, **options)
+
+    return exporting
 
 
 class Moment(click.ParamType[datetime]):

@@ -8,11 +8,11 @@ from itertools import count
 import click
 
 from devtrends.cli.app import Moment, json_option, require_config, with_database
-from devtrends.cli.output import harmless, print_json, say
+from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.config.settings import Config
 from devtrends.model import ConfigError, DevtrendsError
-from devtrends.output import timestamp
+from devtrends.output import harmless, timestamp
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.roster import sync_roster
 from devtrends.pipeline.runtime import Runtime

@@ -6,13 +6,14 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import harmless, print_json, print_table, say
+from devtrends.cli.app import export_options, require_config, with_connection
+from devtrends.cli.output import Export, print_table, say
 from devtrends.clock import Clock
 from devtrends.config.notices import require_channels, require_name
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config, UnusableChannel
 from devtrends.model import DevtrendsError
+from devtrends.output import harmless
 from devtrends.store import outbox
 from devtrends.store.outbox import Backlog
 from devtrends.store.queries.values import recast
@@ -32,8 +33,8 @@ class ChannelHealth:
 
 @click.command()
 @click.option("--test", "tested", metavar="NAME", help="Send a trial notice to this channel.")
-@json_option
-def channels(tested: str | None, as_json: bool) -> None:
+@export_options
+def channels(tested: str | None, export: Export | None) -> None:
     """Each channel's backlog and last error.
 
     \b
@@ -45,11 +46,11 @@ def channels(tested: str | None, as_json: bool) -> None:
         name = require_name("channel", tested, config.channels)
         require_channels(config, [name])
         asyncio.run(_send_trial(config, name))
-        say(f"{name} accepted a trial notice.", err=as_json)
+        say(f"{name} accepted a trial notice.", err=bool(export))
         return
     rows = _health(config, with_connection(config, outbox.backlogs))
-    if as_json:
-        print_json(rows)
+    if export:
+        export.print(rows, ChannelHealth)
     elif rows:
         print_table(
             ["Channel", "Type", ">Waiting", "Since", "Next try", "~Error"],

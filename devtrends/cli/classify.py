@@ -1,6 +1,7 @@
 import io
 import sys
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -8,16 +9,23 @@ import orjson
 from w3lib.encoding import html_encoding
 
 from devtrends.analysis.topics import Classifier
-from devtrends.cli.app import json_option, optional_config
-from devtrends.cli.output import print_json, say
+from devtrends.cli.app import export_options, optional_config
+from devtrends.cli.output import Export, say
 from devtrends.config.settings import MB
 
 _MAX_LINE = 32 * MB
 
 
+@dataclass(frozen=True)
+class Classified:
+    topics: list[str]
+    evidence: dict[str, list[str]]
+    error: str | None
+
+
 @click.command()
-@json_option
-def classify(as_json: bool) -> None:
+@export_options
+def classify(export: Export | None) -> None:
     """Topics for JSON lines on standard input: a line out for each line in.
 
     Each line is an object with any of title, url, text and tags. It needs no database, and uses
@@ -36,12 +44,14 @@ def classify(as_json: bool) -> None:
         except _BadLine as problem:
             failed, error = True, f"line {number}: {problem}"
             say(f"devtrends: {error}", err=True)
-        if as_json:
-            print_json([{"topics": list(evidence), "evidence": evidence, "error": error}])
+        if export:
+            export.print([Classified(list(evidence), evidence, error)], Classified)
         else:
             say("; ".join(f"{topic} ({', '.join(why)})" for topic, why in evidence.items()) or "-")
         # Another program may be waiting for this answer before it writes the next line.
         sys.stdout.flush()
+    if export:
+        export.print([], Classified)  # the headings, if there was no line
     if failed:
         sys.exit(1)
 

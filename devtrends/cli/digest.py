@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 import click
 
-from devtrends.cli.app import Moment, json_option, require_config, with_connection, with_database
-from devtrends.cli.output import print_json, say
+from devtrends.cli.app import Moment, export_options, require_config, with_connection, with_database
+from devtrends.cli.output import Export, say
 from devtrends.clock import Clock
 from devtrends.config.notices import require_channels, require_name
 from devtrends.config.settings import Config
@@ -16,6 +16,7 @@ from devtrends.notices.digest import Assignment, Digest, read_digest, usual_assi
 from devtrends.notices.formats import FORMATS
 from devtrends.store.postgres.database import Database
 from devtrends.store.queries.filters import MAX_LIMIT
+from devtrends.store.queries.values import RankedEvent
 from devtrends.wording import counted
 
 # While this command delivers, a daemon leaves the notice alone. If it dies, the daemon takes over.
@@ -37,7 +38,7 @@ _HOLD = timedelta(minutes=2)
     show_default=True,
 )
 @click.option("--send", is_flag=True, help="Deliver the named digest now, and record it as sent.")
-@json_option
+@export_options
 def digest(
     name: str | None,
     since: datetime | None,
@@ -45,7 +46,7 @@ def digest(
     query: str | None,
     form: str,
     send: bool,
-    as_json: bool,
+    export: Export | None,
 ) -> None:
     """The best events of a period, by topic. With a NAME, less what that digest has sent.
 
@@ -68,8 +69,8 @@ def digest(
         result = _send(config, assignment, now)
     else:
         result = with_connection(config, lambda conn: read_digest(conn, config, assignment, now))
-    if as_json:
-        print_json(result.events)
+    if export:
+        export.print(result.events, RankedEvent)
     elif not result.events:
         say("Nothing new in this period" + (", so nothing was sent." if send else "."), err=True)
     elif send:

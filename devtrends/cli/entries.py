@@ -3,7 +3,7 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import json_option, require_config
+from devtrends.cli.app import export_options, require_config
 from devtrends.cli.lists import (
     byline,
     filter_options,
@@ -11,7 +11,7 @@ from devtrends.cli.lists import (
     say_nothing_found,
     title_cell,
 )
-from devtrends.cli.output import Note, print_json, print_table, say
+from devtrends.cli.output import Export, Note, print_table, say
 from devtrends.clock import Clock
 from devtrends.model import ExtractionStatus
 from devtrends.store.postgres.database import Connection
@@ -33,9 +33,9 @@ PAGE_BYTES = 4_000_000
 )
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after this many.")
 @click.option("--text", is_flag=True, help="Add each entry's text.")
-@json_option
+@export_options
 def entries(
-    status: str | None, limit: int | None, text: bool, as_json: bool, **filters: str | None
+    status: str | None, limit: int | None, text: bool, export: Export | None, **filters: str | None
 ) -> None:
     """Every entry with its mentions, in the order that they were stored.
 
@@ -46,18 +46,23 @@ def entries(
     """
     now, config = Clock().now(), require_config()
     wanted = Filter.parse(filters, now, config)
+    kind = EntryWithText if text else ListedEntry
 
     async def stream(conn: Connection) -> int:
         count = 0
         async for items in _pages(conn, wanted, status, text, limit):
-            if as_json:
-                print_json(items)
+            if export:
+                export.print(items, kind)
             else:
                 _print_entries(items, now, headings=not count)
             count += len(items)
         return count
 
-    if not read_list(config, wanted, stream) and not as_json:
+    if read_list(config, wanted, stream):
+        return
+    if export:
+        export.print([], kind)
+    else:
         say_nothing_found(f"{status} entries" if status else "entries", wanted)
 
 

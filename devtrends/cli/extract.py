@@ -2,25 +2,41 @@
 
 import asyncio
 import sys
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 
 import click
 
-from devtrends.cli.app import json_option, optional_config
-from devtrends.cli.output import print_json, say
+from devtrends.cli.app import export_options, optional_config
+from devtrends.cli.output import Export, say
 from devtrends.clock import Clock
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import MB, Config
-from devtrends.model import Failure, Json, Payload
+from devtrends.model import Failure, Payload
 from devtrends.net.http import Http, Request
 from devtrends.output import timestamp
 from devtrends.text import article
-from devtrends.text.article import Article, NoArticle
+from devtrends.text.article import NoArticle
 from devtrends.text.html import walls
 from devtrends.text.html.markup import clean
 
 _SAVED_TYPES = {".md": "text/markdown", ".markdown": "text/markdown", ".txt": "text/plain"}
+
+
+@dataclass(frozen=True)
+class ExtractedTarget:
+    """An article's fields, or else the error."""
+
+    target: str
+    text: str | None = None
+    title: str | None = None
+    author: str | None = None
+    published_at: datetime | None = None
+    language: str | None = None
+    canonical_url: str | None = None
+    links: tuple[str, ...] | None = None
+    error: str | None = None
 
 
 @click.command(
@@ -31,8 +47,8 @@ Examples:
 """
 )
 @click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
-@json_option
-def extract(targets: tuple[str, ...], as_json: bool) -> None:
+@export_options
+def extract(targets: tuple[str, ...], export: Export | None) -> None:
     """Print the main text of URLs or saved files. Nothing is stored.
 
     It exits 1 if any target had no article.
@@ -40,25 +56,24 @@ def extract(targets: tuple[str, ...], as_json: bool) -> None:
     config = optional_config()
     if any(map(_is_url, targets)):
         config.require("fetch.proxy")
-    sys.exit(1 if asyncio.run(_extract_all(config, targets, as_json)) else 0)
+    sys.exit(1 if asyncio.run(_extract_all(config, targets, export)) else 0)
 
 
-async def _extract_all(config: Config, targets: tuple[str, ...], as_json: bool) -> int:
+async def _extract_all(config: Config, targets: tuple[str, ...], export: Export | None) -> int:
     """Print a result for each target, in order, and count the failures."""
     secrets, failures = Secrets(config), 0
     async with Http(config.fetch, Clock()) as http:
         for target in targets:
-            row: dict[str, Json] = {"target": clean(public_url(target))}
+            name = clean(public_url(target))
             try:
                 page = await _fetch(http, target) if _is_url(target) else _read(target, config)
                 found = article.extract(page.body, url=page.url, content_type=page.content_type)
-                row |= asdict(found) | {"error": None}
+                row = ExtractedTarget(name, **asdict(found))
             except (Failure, NoArticle) as error:
                 failures += 1
-                row |= dict.fromkeys(field.name for field in fields(Article))
-                row["error"] = clean(secrets.hide(str(error)))
-            if as_json:
-                print_json([row])
+                row = ExtractedTarget(name, error=clean(secrets.hide(str(error))))
+            if export:
+                export.print([row], ExtractedTarget)
             else:
                 _print(row, is_alone=len(targets) == 1)
     return failures
@@ -90,11 +105,13 @@ def _read(target: str, config: Config) -> Payload:
     return Payload(body, content_type=_SAVED_TYPES.get(path.suffix.lower(), ""))
 
 
-def _print(row: dict[str, Json], *, is_alone: bool) -> None:
-    if row["error"]:
-        say(f"{row['target']}: {row['error']}", err=True)
+def _print(row: ExtractedTarget, *, is_alone: bool) -> None:
+    if row.error:
+        say(f"{row.target}: {row.error}", err=True)
         return
-    date = row["published_at"] and timestamp(row["published_at"])
-    byline = ", ".join(filter(None, (row["author"], date)))
-    heading = (None if is_alone else f"==> {row['target']} <==", row["title"], byline)
-    say("\n".join([*filter(None, heading), "", row["text"]]).lstrip("\n") + "\n" * (not is_alone))
+    date = timestamp(row.published_at) if row.published_at else None
+    byline = ", ".join(filter(None, (row.author, date)))
+    heading = (None if is_alone else f"==> {row.target} <==", row.title, byline)
+    say(
+        "\n".join([*filter(None, heading), "", row.text or ""]).lstrip("\n") + "\n" * (not is_alone)
+    )

@@ -7,9 +7,9 @@ from dataclasses import replace
 import click
 
 from devtrends.analysis.trends.periods import Collected, PeriodLength
-from devtrends.cli.app import json_option, require_config, with_connection
+from devtrends.cli.app import export_options, require_config, with_connection
 from devtrends.cli.lists import QUERY_ARGUMENTS, muted_option, query_argument, say_hints
-from devtrends.cli.output import print_json, print_table, say
+from devtrends.cli.output import Export, print_table, say
 from devtrends.clock import Clock
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Filter
@@ -32,8 +32,8 @@ _NARROWEST_BAR, _WIDEST_BAR = 4, 30
     help="The length of a period.",
 )
 @muted_option
-@json_option
-def history(query: tuple[str, ...], by: str, as_json: bool, **filters: str | None) -> None:
+@export_options
+def history(query: tuple[str, ...], by: str, export: Export | None, **filters: str | None) -> None:
     """Stories over time, as counts and as shares of all stories. Each argument is one query.
 
     \b
@@ -51,8 +51,8 @@ def history(query: tuple[str, ...], by: str, as_json: bool, **filters: str | Non
         return points
 
     points = with_connection(config, read)
-    if as_json:
-        print_json(points)
+    if export:
+        export.print(points, HistoryPoint)
     elif any(point.total for point in points):
         _print_chart([[p for p in points if p.query == text] for text in dict.fromkeys(query)], by)
     else:

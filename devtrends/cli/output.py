@@ -1,20 +1,18 @@
-"""Standard output: JSON lines for programs, tables for people."""
+"""Standard output: JSON lines and CSV for programs, tables for people."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from devtrends.cli.spreadsheet import Sheet
 from devtrends.model import Json
-from devtrends.output import to_json
+from devtrends.output import harmless, to_json
 
 if TYPE_CHECKING:
     from rich.text import Text
 
-# Control codes, and the marks that reverse the direction of what follows.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -40,15 +38,25 @@ def print_json(rows: Iterable[Json]) -> None:
         sys.stdout.buffer.write(to_json(row) + b"\n")
 
 
+class Export:
+    """Prints a command's list, in one part or several, as JSON lines or as CSV."""
+
+    def __init__(self, *, as_csv: bool) -> None:
+        self.sheet = Sheet() if as_csv else None
+
+    def print(self, rows: Sequence[object], *kinds: type) -> None:
+        """`kinds` are the rows' dataclasses, which give CSV its headings."""
+        if self.sheet:
+            sys.stdout.buffer.write(self.sheet.encode(rows, kinds))
+        else:
+            print_json(rows)
+
+
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may come from outside."""
     stream = sys.stderr if err else sys.stdout
     encoding = stream.encoding or "utf-8"
     print(harmless(text).encode(encoding, "replace").decode(encoding), file=stream)
-
-
-def harmless(text: str) -> str:
-    return _UNSAFE.sub("", text)
 
 
 def print_table(
@@ -86,7 +94,7 @@ def _cell(value: object) -> "Text":
     link = quote(url, safe="%/:?#[]@!$&'()*+,;=") if is_web else None
     cell = Text.assemble((harmless(value.text), Style(link=link)))
     for note in value.notes:
-        line = Text(_UNSAFE.sub(" ", note.text), style="dim")  # of one length, so spans hold
+        line = Text(harmless(note.text, " "), style="dim")  # of one length, so spans hold
         for start, end in note.highlights:
             line.stylize("bold not dim", start, end)
         cell.append("\n").append(line)

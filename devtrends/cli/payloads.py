@@ -4,11 +4,11 @@ import sys
 
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import print_json, print_table, say
-from devtrends.model import DevtrendsError, Json, Outcome
+from devtrends.cli.app import export_options, require_config, with_connection
+from devtrends.cli.output import Export, print_table, say
+from devtrends.model import DevtrendsError, Outcome
 from devtrends.output import timestamp
-from devtrends.store.fetches import list_fetches, load_fetches
+from devtrends.store.fetches import ListedFetch, list_fetches, load_fetches
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import source_id
 from devtrends.text.charset import decode
@@ -26,14 +26,14 @@ Examples:
 @click.option("--show", type=click.IntRange(1, 2**62), metavar="ID", help="Print this payload.")
 @click.option("--outcome", type=click.Choice([o.value for o in Outcome], case_sensitive=False))
 @click.option("--limit", type=click.IntRange(1, 10**7), default=50, show_default=True)
-@json_option
+@export_options
 def payloads(
     name: str | None,
     named: str | None,
     show: int | None,
     outcome: str | None,
     limit: int,
-    as_json: bool,
+    export: Export | None,
 ) -> None:
     """List raw replies, newest first, or print one as it was received, less any credential."""
     config, name = require_config(), name or named
@@ -48,28 +48,28 @@ def payloads(
             sys.stdout.buffer.write(payload.body)
         return
 
-    async def read(conn: Connection) -> list[dict[str, Json]]:
+    async def read(conn: Connection) -> list[ListedFetch]:
         return await list_fetches(
             conn, await source_id(conn, name) if name else None, outcome, limit
         )
 
     rows = with_connection(config, read)
-    if as_json:
-        print_json(rows)
+    if export:
+        export.print(rows, ListedFetch)
     elif rows:
         print_table((">ID", "Fetched", ">HTTP", ">Bytes", "Outcome", "~What"), map(_cells, rows))
     else:
         say("No payloads.")
 
 
-def _cells(row: dict[str, Json]) -> tuple[object, ...]:
-    what = " ".join(filter(None, (row["source"] or f"entry {row['entry']}", row["part"])))
-    note = row["error"] or next(iter(row["rejects"]), None)
+def _cells(row: ListedFetch) -> tuple[object, ...]:
+    what = " ".join(filter(None, (row.source or f"entry {row.entry}", row.part)))
+    note = row.error or next(iter(row.rejects), None)
     return (
-        row["id"],
-        timestamp(row["fetched_at"]),
-        row["status"],
-        row["size"],
-        row["outcome"] or "unread",
+        row.id,
+        timestamp(row.fetched_at),
+        row.status,
+        row.size,
+        row.outcome or "unread",
         f"{what}: {note}" if note else what,
     )

@@ -2,17 +2,20 @@
 
 import asyncio
 import sys
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 
 import click
 
-from devtrends.cli.app import json_option, optional_config
-from devtrends.cli.output import LinkCell, print_json, print_table, say
+from devtrends.cli.app import export_options, optional_config
+from devtrends.cli.output import Export, LinkCell, print_table, say
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import MB, Config
-from devtrends.model import Json, Outcome, Payload
+from devtrends.model import Json, Mention, Outcome, Payload, Snapshot
 from devtrends.output import timestamp
 from devtrends.sources import TYPE_NAMES, source_class, sources_of
 from devtrends.sources.base import Source
@@ -21,10 +24,42 @@ from devtrends.sources.probe import probe as poll_once
 from devtrends.text.html.markup import clean
 from devtrends.text.storable import storable_mention, storable_snapshot
 
-_MENTION_FIELDS = (
-    *("url", "title", "published_at", "author", "tags", "score", "comments"),
-    *("discussion_url", "canonical_url", "metadata"),
-)
+
+@dataclass(frozen=True)
+class ProbedMention:
+    url: str | None
+    title: str
+    published_at: datetime | None
+    author: str | None
+    tags: tuple[str, ...]
+    score: int | None
+    comments: int | None
+    discussion_url: str | None
+    canonical_url: str | None
+    metadata: Mapping[str, Json]
+    text: str
+
+
+@dataclass(frozen=True)
+class ProbedTarget:
+    target: str
+    outcome: Outcome
+    error: str | None
+    selector: str | None
+    mentions: list[ProbedMention]
+    snapshots: list[Snapshot]
+    rejects: list[str]
+
+
+@dataclass(frozen=True)
+class ProbedItem:
+    """A row of CSV. A target without items has one too."""
+
+    target: str
+    outcome: Outcome
+    error: str | None
+    mention: ProbedMention | None = None
+    snapshot: Snapshot | None = None
 
 
 @click.command(
@@ -46,8 +81,10 @@ Examples:
     help="How to read a URL or file. Default: feed.",
 )
 @click.option("--as", "like", metavar="SOURCE", help="Read it with this source's type and options.")
-@json_option
-def probe(targets: tuple[str, ...], type_name: str, like: str | None, as_json: bool) -> None:
+@export_options
+def probe(
+    targets: tuple[str, ...], type_name: str, like: str | None, export: Export | None
+) -> None:
     """Fetch and normalize a source name, URL or saved file. Nothing is stored.
 
     It exits 1 if any target gave no good answer.
@@ -61,8 +98,8 @@ def probe(targets: tuple[str, ...], type_name: str, like: str | None, as_json: b
         found = _probe(config, reader, target)
         row = _row(public_url(target), found, secrets)
         is_all_good &= found.outcome in (Outcome.OK, Outcome.UNCHANGED)
-        if as_json:
-            print_json([row])
+        if export:
+            export.print(_items(row) if export.sheet else [row], ProbedItem)
         else:
             _print(row, found)
     sys.exit(0 if is_all_good else 1)
@@ -89,20 +126,28 @@ def _probe(config: Config, reader: Source, target: str) -> Probe:
     return read_payloads(reader, [Payload(body)])
 
 
-def _row(target: str, found: Probe, secrets: Secrets) -> dict[str, Json]:
+def _row(target: str, found: Probe, secrets: Secrets) -> ProbedTarget:
     mentions = map(storable_mention, found.mentions)
-    return {
-        "target": clean(target),
-        "outcome": found.outcome,
-        "error": found.error and clean(secrets.hide(found.error)),
-        "selector": found.selector,
-        "mentions": [
-            {name: getattr(m, name) for name in _MENTION_FIELDS} | {"text": m.content}
-            for m in mentions
-        ],
-        "snapshots": [asdict(storable_snapshot(snapshot)) for snapshot in found.snapshots],
-        "rejects": [clean(secrets.hide(reject)) for reject in found.rejects],
-    }
+    return ProbedTarget(
+        target=clean(target),
+        outcome=found.outcome,
+        error=found.error and clean(secrets.hide(found.error)),
+        selector=found.selector,
+        mentions=[_mention(m) for m in mentions],
+        snapshots=[storable_snapshot(snapshot) for snapshot in found.snapshots],
+        rejects=[clean(secrets.hide(reject)) for reject in found.rejects],
+    )
+
+
+def _mention(found: Mention) -> ProbedMention:
+    shared = (field.name for field in fields(ProbedMention) if field.name != "text")
+    return ProbedMention(**{name: getattr(found, name) for name in shared}, text=found.content)
+
+
+def _items(row: ProbedTarget) -> list[ProbedItem]:
+    item = partial(ProbedItem, row.target, row.outcome, row.error)
+    items = [item(mention=m) for m in row.mentions] + [item(snapshot=s) for s in row.snapshots]
+    return items or [item()]
 
 
 def print_items(found: Probe, most: int | None = None) -> None:
@@ -119,12 +164,12 @@ def print_items(found: Probe, most: int | None = None) -> None:
         print_table(("Published", "~Title"), rows)
 
 
-def _print(row: dict[str, Json], found: Probe) -> None:
-    count = len(row["mentions"]) + len(row["snapshots"])
-    say(f"{row['target']}: {row['outcome']}, {row['error'] or f'{count} items'}")
+def _print(row: ProbedTarget, found: Probe) -> None:
+    count = len(row.mentions) + len(row.snapshots)
+    say(f"{row.target}: {row.outcome}, {row.error or f'{count} items'}")
     print_items(found)
-    if row["snapshots"]:
+    if row.snapshots:
         print_table(
             ("Platform", "~Username", ">Followers"),
-            ((s["platform"], s["username"], s["followers"]) for s in row["snapshots"]),
+            ((s.platform, s.username, s.followers) for s in row.snapshots),
         )

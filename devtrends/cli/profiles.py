@@ -5,8 +5,8 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import print_json, print_table, say, sparkline
+from devtrends.cli.app import export_options, require_config, with_connection
+from devtrends.cli.output import Export, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.output import timestamp
 from devtrends.store.postgres.database import Connection
@@ -23,8 +23,10 @@ from devtrends.wording import ago
 @click.option("--history", is_flag=True, help="Every snapshot, oldest first.")
 @click.option("--platform", help="Only this platform's.")
 @click.option("--username", help="Only this account's.")
-@json_option
-def profiles(history: bool, platform: str | None, username: str | None, as_json: bool) -> None:
+@export_options
+def profiles(
+    history: bool, platform: str | None, username: str | None, export: Export | None
+) -> None:
     """Each profile's latest counts, the change over a day and a week, and two weeks' trend."""
     now = Clock().now()
 
@@ -34,8 +36,8 @@ def profiles(history: bool, platform: str | None, username: str | None, as_json:
         return await latest_profiles(conn, now, platform=platform, username=username)
 
     rows = with_connection(require_config(), read)
-    if as_json:
-        print_json(rows)
+    if export:
+        export.print(rows, StoredSnapshot if history else Profile)
         return
     if not rows:
         say("No snapshots yet. They come from instagram, tiktok, youtube and `profile = true`.")

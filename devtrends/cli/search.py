@@ -3,7 +3,7 @@ from dataclasses import replace
 import click
 
 from devtrends.analysis.search.query import parse_query
-from devtrends.cli.app import json_option, require_config
+from devtrends.cli.app import export_options, require_config
 from devtrends.cli.lists import (
     QUERY_ARGUMENTS,
     filter_options,
@@ -14,11 +14,12 @@ from devtrends.cli.lists import (
     read_list,
     say_nothing_found,
 )
-from devtrends.cli.output import print_json, say
+from devtrends.cli.output import Export, say
 from devtrends.clock import Clock
 from devtrends.output import timestamp
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.values import FoundStory
 
 
 @click.command(context_settings=QUERY_ARGUMENTS)
@@ -26,8 +27,10 @@ from devtrends.store.queries.filters import Filter
 @filter_options
 @muted_option
 @limit_option
-@json_option
-def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | None) -> None:
+@export_options
+def search(
+    query: tuple[str, ...], limit: int, export: Export | None, **filters: str | None
+) -> None:
     """Full-text search, best first: words, "phrases", -exclusions, OR and parentheses.
 
     The fields are title:, site:, topic:, source: and group:.
@@ -42,8 +45,8 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **filters: str | N
     text = " ".join(query)
     wanted = replace(Filter.parse(filters, now, config), search=text)
     page = read_list(config, wanted, lambda conn: listing.search(conn, wanted, now, limit=limit))
-    if as_json:
-        print_json(page.items)
+    if export:
+        export.print(page.items, FoundStory)
     elif page.items:
         print_stories(page.items, now, snippets=True)
     elif parse_query(text):

@@ -4,8 +4,8 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import Moment, json_option, require_config, with_connection
-from devtrends.cli.output import print_json, print_table, say
+from devtrends.cli.app import Moment, export_options, require_config, with_connection
+from devtrends.cli.output import Export, print_table, say
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.stats import Contribution, FunnelDay, contributions, funnel
 
@@ -36,8 +36,8 @@ _SOURCES = {
     show_default=True,
     help="The first day to count: a date, or how long ago.",
 )
-@json_option
-def stats(since: datetime, as_json: bool) -> None:
+@export_options
+def stats(since: datetime, export: Export | None) -> None:
     """The funnel by day, and what each source brings that no other does.
 
     The "By" columns count duplicates: items with a URL already seen, then entries joined by a
@@ -49,8 +49,8 @@ def stats(since: datetime, as_json: bool) -> None:
         return await funnel(conn, since), await contributions(conn, since)
 
     days, sources = with_connection(require_config(), read)
-    if as_json:
-        print_json([*days, *sources])
+    if export:
+        export.print([*days, *sources], FunnelDay, Contribution)
     elif not days:
         say(f"Nothing was polled since {since:%Y-%m-%d}. Try `devtrends run --once`.")
     else:

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import click
 
-from devtrends.cli.app import json_option, require_config, with_connection
-from devtrends.cli.output import print_json, print_table, say
+from devtrends.cli.app import export_options, require_config, with_connection
+from devtrends.cli.output import Export, print_table, say
 from devtrends.clock import Clock
 from devtrends.config.settings import MB
 from devtrends.store.alarms import SourceAlarm
@@ -37,8 +37,8 @@ Examples:
 @click.option(
     "--days", type=click.IntRange(1, 400), default=2, show_default=True, help="Days of spending."
 )
-@json_option
-def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
+@export_options
+def status(problems: bool, spending: bool, days: int, export: Export | None) -> None:
     """Health of each source; then alarms, budgets and what spent them, backlog and disk."""
     config, now = require_config(), Clock().now()
 
@@ -48,8 +48,10 @@ def status(problems: bool, spending: bool, days: int, as_json: bool) -> None:
 
     sources, whole = with_connection(config, read)
     shown = [s for s in sources if s.problem or s.error or not problems]
-    if as_json:
-        print_json(whole.spending if spending else shown)
+    if export and spending:
+        export.print(whole.spending, SourceSpend)
+    elif export:
+        export.print(shown, SourceHealth)
     elif spending:
         rows = ([row.day, row.budget, row.source, f"{row.tokens:g}"] for row in whole.spending)
         print_table(("Day", "Budget", "~Source", ">Tokens"), rows)

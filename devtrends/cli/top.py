@@ -1,6 +1,6 @@
 import click
 
-from devtrends.cli.app import json_option, require_config
+from devtrends.cli.app import export_options, require_config
 from devtrends.cli.lists import (
     filter_options,
     limit_option,
@@ -10,10 +10,11 @@ from devtrends.cli.lists import (
     read_list,
     say_nothing_found,
 )
-from devtrends.cli.output import print_json
+from devtrends.cli.output import Export
 from devtrends.clock import Clock
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.values import RankedEvent, RankedStory
 
 
 @click.command()
@@ -23,8 +24,10 @@ from devtrends.store.queries.filters import Filter
 @filter_options
 @muted_option
 @limit_option
-@json_option
-def top(by_event: bool, best: bool, limit: int, as_json: bool, **filters: str | None) -> None:
+@export_options
+def top(
+    by_event: bool, best: bool, limit: int, export: Export | None, **filters: str | None
+) -> None:
     """Stories ranked by independent sources, engagement and age.
 
     \b
@@ -41,8 +44,8 @@ def top(by_event: bool, best: bool, limit: int, as_json: bool, **filters: str | 
         wanted,
         lambda conn: listing.top(conn, wanted, now, by_event=by_event, best=best, limit=limit),
     )
-    if as_json:
-        print_json(page.items)
+    if export:
+        export.print(page.items, RankedEvent if by_event else RankedStory)
     elif page.items:
         print_stories(page.items, now)
     else:

@@ -3,8 +3,8 @@ from datetime import datetime, timedelta
 import click
 
 from devtrends.analysis.search.rules import Rules
-from devtrends.cli.app import Moment, json_option, require_config, with_connection
-from devtrends.cli.output import LinkCell, print_json, print_table, say, sparkline
+from devtrends.cli.app import Moment, export_options, require_config, with_connection
+from devtrends.cli.output import Export, LinkCell, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.config.values import parse_duration
 from devtrends.store.queries.trends import RisingTerm, rising
@@ -37,8 +37,10 @@ def _duration(ctx: click.Context, option: click.Parameter, value: str) -> timede
 @click.option(
     "--limit", type=click.IntRange(1), metavar="N", default=20, show_default=True, help="At most."
 )
-@json_option
-def trends(topics: bool, window: timedelta, at: datetime | None, limit: int, as_json: bool) -> None:
+@export_options
+def trends(
+    topics: bool, window: timedelta, at: datetime | None, limit: int, export: Export | None
+) -> None:
     """Terms that are in more stories than their past predicts, strongest first.
 
     \b
@@ -53,8 +55,8 @@ def trends(topics: bool, window: timedelta, at: datetime | None, limit: int, as_
         config,
         lambda conn: rising(conn, now, window=window, topics=topics, limit=limit, mutes=mutes),
     )
-    if as_json:
-        print_json(found)
+    if export:
+        export.print(found, RisingTerm)
     elif found:
         heading = "~Topic" if topics else "~Term"
         print_table([">Stories", ">Usual", "History", heading], _rows(found))

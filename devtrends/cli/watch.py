@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import click
 
 from devtrends.analysis.search.rules import Rules
-from devtrends.cli.app import Moment, json_option, require_config, with_connection
+from devtrends.cli.app import Moment, export_options, require_config, with_connection
 from devtrends.cli.lists import print_stories
-from devtrends.cli.output import print_json, say
+from devtrends.cli.output import Export, say
 from devtrends.clock import Clock
 from devtrends.config.notices import require_name
 from devtrends.store.postgres.database import Connection
@@ -31,8 +31,8 @@ _RISING_DAYS = 31  # at most; each is counted apart
     show_default=True,
     help="At most, of the latest.",
 )
-@json_option
-def watch(name: str, since: datetime, limit: int, as_json: bool) -> None:
+@export_options
+def watch(name: str, since: datetime, limit: int, export: Export | None) -> None:
     """What a watch would have matched. Sends nothing.
 
     \b
@@ -53,8 +53,8 @@ def watch(name: str, since: datetime, limit: int, as_json: bool) -> None:
         return one_an_event(stories) if settings.by_event else stories
 
     stories = with_connection(config, matches)
-    if as_json:
-        print_json(stories)
+    if export:
+        export.print(stories, RankedStory)
     elif stories:
         print_stories(stories, now)
     else:

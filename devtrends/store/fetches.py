@@ -234,9 +234,29 @@ async def replayable_fetches(
     )
 
 
+@dataclass(frozen=True)
+class ListedFetch:
+    id: int
+    source: str | None
+    entry: int | None  # of an article page
+    part: str
+    url: str
+    status: int
+    content_type: str
+    fetched_at: datetime
+    last_seen_at: datetime
+    raw_hash: bytes
+    size: int
+    outcome: str | None  # None until it is read
+    error: str | None
+    items: int | None
+    rejects: list[str]  # the first few
+    rejected: int
+
+
 async def list_fetches(
     conn: Connection, source_id: int | None, outcome: str | None, limit: int
-) -> list[dict[str, Json]]:
+) -> list[ListedFetch]:
     """Newest first. Without a source, article pages are listed too."""
     rows = await conn.fetch(
         """SELECT f.id, s.name AS source, f.entry_id AS entry, f.part, f.url, f.status,
@@ -250,4 +270,4 @@ async def list_fetches(
         outcome,
         limit,
     )
-    return [dict(row) for row in rows]
+    return [ListedFetch(**row) for row in rows]
