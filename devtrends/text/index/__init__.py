@@ -11,6 +11,7 @@ from devtrends.model import Drift, Extent, Failure, Mention, Normalized, Outcome
 from devtrends.text import charset, urls
 from devtrends.text.feed.values import is_share
 from devtrends.text.html import markup, walls
+from devtrends.text.html.nesting import MAX_TAGS
 from devtrends.text.index import cards, changelog
 from devtrends.text.index.cards import Card
 from devtrends.text.index.changelog import Section
@@ -48,8 +49,11 @@ def read_index(
 class _IndexPage:
     def __init__(self, payload: Payload, fields: Mapping[str, str]) -> None:
         self._body, self._fields = payload.body, fields
+        *pieces, last = charset.decode(payload.body, payload.content_type).split("<", MAX_TAGS)
+        self._is_cut = "<" in last
+        self._unread = f"{MAX_TAGS:,} tags" if self._is_cut else ""  # the limit that it is past
         try:
-            self._tree = markup.parse(charset.decode(payload.body, payload.content_type))
+            self._tree = markup.parse("<".join(pieces if self._is_cut else [*pieces, last]))
         except markup.TooComplex as error:
             raise Failure(Outcome.FAILED, f"the page is past a limit: {error}") from None
         if self._tree.body is None:
@@ -61,31 +65,48 @@ class _IndexPage:
         self._stamps = find_stamps(self._layout)
         links = [e for e in self._layout.elements if e.tag == "a" and e.zone is not Zone.CHROME]
         self._headlines = find_headlines(self._layout, links[:MAX_LINKS], base_url, self._url)
+        self._by_link = {headline.link: headline for headline in self._headlines}
         self._has_more_links = len(links) > MAX_LINKS
         self._selection = Selection(self._layout, fields, base_url)
 
     def guess(self) -> Normalized:
-        lists = find_lists(self._layout, self._headlines, self._stamps, self._url)
-        sections = changelog.find_sections(self._layout, self._stamps, MAX_ITEMS + 1)
-        if sections and self._is_changelog(sections, lists):
-            project = changelog.project_name(self._tree, self._url)
-            releases = ((s.card, self._release(s, project)) for s in sections)
-            return self._result(releases, cards.selector([s.card.root for s in sections]))
-        found = (
+        layout, headlines = self._layout, self._headlines
+        is_named = changelog.calls_itself_a_changelog(self._tree, self._url)
+        sections = changelog.find_sections(layout, self._stamps, MAX_ITEMS + 1, is_named=is_named)
+        versions = [section for section in sections if section.is_version]
+        if not (is_named and len(versions) > 1):
+            if 2 * sum(bool(self._own_page(section)) for section in sections) > len(sections):
+                sections, headlines = [], [h for h in headlines if h.is_heading]  # a blog's posts
+            lists = find_lists(layout, headlines, self._stamps, self._url)
+            if not sections or (lists and _presents(sections, lists[0], is_named=is_named)):
+                return self._posts(lists)
+        project = changelog.project_name(self._tree, self._url)
+        releases = ((section.card, self._release(section, project)) for section in sections)
+        return self._result(releases, cards.selector([s.card.root for s in sections]))
+
+    def _posts(self, lists: Sequence[ItemList]) -> Normalized:
+        posts = (
             (card, self._post(card, headline, stamp))
             for each in lists
             for card, headline, stamp in zip(each.cards, each.headlines, each.stamps, strict=True)
         )
         selectors = (cards.selector([card.root for card in each.cards]) for each in lists)
-        return self._result(found, ", ".join(dict.fromkeys(selectors)))
+        if self._has_more_links:
+            self._unread = f"{MAX_LINKS:,} links"
+        return self._result(posts, ", ".join(dict.fromkeys(selectors)))
+
+    def _own_page(self, section: Section) -> str | None:
+        """Where its heading leads. On another site, that is a comparison or a download."""
+        near = (*self._layout.inside(section.mark, 10), *section.mark.ancestors(3))
+        found = (self._by_link[element] for element in near if element in self._by_link)
+        return next((headline.url for headline in found if not headline.is_away), None)
 
     def select(self, items: str) -> Normalized:
         chosen = [Card(e, e.start, e.end) for e in outermost(self._selection.select(items))]
-        by_link = {headline.link: headline for headline in self._headlines}
         found = []
         for card in chosen[: MAX_ITEMS + 1]:
             inside = self._layout.inside(card.root, 1000)
-            links = (by_link[element] for element in inside if element in by_link)
+            links = (self._by_link[element] for element in inside if element in self._by_link)
             headline = max(links, key=lambda link: link.worth, default=None)
             label = headline.label if headline else None
             (stamp,) = cards.find_card_stamps(self._stamps, [card], [label])
@@ -105,20 +126,6 @@ class _IndexPage:
             return Drift("body", wanted, f"{walls.SHELL}; try the site's sitemap")
         return Drift("body", wanted, wall or (f"none on the page {name!r}" if name else "none"))
 
-    def _is_changelog(self, sections: Sequence[Section], lists: Sequence[ItemList]) -> bool:
-        """Sections that only present the links of a list are that list."""
-        is_named = changelog.calls_itself_a_changelog(self._tree, self._url)
-        if not lists:
-            return is_named or len(sections) > 1
-        main = lists[0]
-        is_versioned = sum(s.name[:1].isdigit() and " " not in s.name for s in sections) > 1
-        if main.headlines[0].is_heading and 2 * len(main.headlines) >= len(sections):
-            # Linked versions lead to a comparison or a download more often than to a post.
-            return is_versioned and is_named and main.headlines[0].is_away
-        text = sum(s.card.after - s.card.root.start for s in sections)
-        linked = sum(len(headline.title) for headline in main.headlines)
-        return (is_named or is_versioned) and len(sections) > 1 and linked < 0.4 * text
-
     def _post(self, card: Card, headline: Headline, stamp: Stamp | None) -> Mention:
         return Mention(
             url=headline.url,
@@ -129,15 +136,16 @@ class _IndexPage:
         )
 
     def _release(self, section: Section, project: str) -> Mention:
-        is_named = project.lower() in section.title.lower()
+        title, page = section.title.lower(), self._own_page(section)
+        is_named = project.lower() in title or title.split()[:1] == project.lower().split()[:1]
         gap = " " if re.match(r"v?\d+\.\d", section.title) else ": "
         return Mention(
             key=section.name,
-            url=f"{self._url}#{quote(section.anchor, safe='.-_~:/@')}",
+            url=page or f"{self._url}#{quote(section.anchor, safe='.-_~:/@')}",
             title=section.title if is_named else f"{project}{gap}{section.title}",
             published_at=section.date,
             content=section.html,
-            extent=Extent.WHOLE,
+            extent=Extent.CONTENT if page else Extent.WHOLE,
         )
 
     def _plain(self, card: Card, stamp: Stamp | None) -> Mention:
@@ -160,7 +168,7 @@ class _IndexPage:
         rejects = []
         for number, (card, guess) in enumerate(found, 1):
             if number > MAX_ITEMS:
-                rejects.append(f"only the page's first {MAX_ITEMS:,} items are read")
+                self._unread = f"{MAX_ITEMS:,} items"
                 break
             mention = self._selection.apply(guess, card.root)
             if not mention.url or not mention.title:
@@ -174,14 +182,25 @@ class _IndexPage:
             shares = is_share(url, self._url, None)
             mention = replace(mention, key=key, url=url, is_share=shares)
             mentions.setdefault(key, (card.root.index, mention))
-        if mentions and self._has_more_links and not rejects:
-            rejects.append(f"only the page's first {MAX_LINKS:,} links are read")
+        if self._is_cut and mentions:
+            mentions.popitem()  # its end may be missing
+        if self._unread and mentions:
+            rejects.append(f"only the page's first {self._unread} are read")
         ordered = sorted(mentions.values(), key=lambda placed: placed[0])
         return Normalized(
             mentions=tuple(mention for _, mention in ordered),
             rejects=tuple(rejects),
             selector=selector,
         )
+
+
+def _presents(sections: Sequence[Section], main: ItemList, *, is_named: bool) -> bool:
+    """Whether the sections only present the links of a list, and so are no changelog."""
+    if main.headlines[0].is_heading and 2 * len(main.headlines) >= len(sections):
+        return True
+    text = sum(section.card.after - section.card.root.start for section in sections)
+    linked = sum(len(headline.title) for headline in main.headlines)
+    return not (is_named or sections[0].is_version) or len(sections) < 2 or linked >= 0.4 * text
 
 
 def _own_address(tree: LexborHTMLParser) -> str:

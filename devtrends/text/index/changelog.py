@@ -15,7 +15,7 @@ from devtrends.text.index.layout import HEADINGS, Element, Layout, Zone, between
 from devtrends.text.index.stamps import AGE, WRITTEN_DATE, Stamp, written_date
 from devtrends.text.urls import site
 
-_VERSION = re.compile(r"(?<![\w.])(?:v?\d+(?:\.\d+){1,3}(?:[-.+]?[a-z]+[.\d]*\b)?|v\d+\b)", re.I)
+_VERSION = re.compile(r"(?<![\w.$€£])(?:v?\d+(?:\.\d+){1,3}(?:[-.+]?[a-z]+[.\d]*\b)?|v\d+\b)", re.I)
 _DIGIT = re.compile(r"\d")
 _UNRELEASED = re.compile(r"unreleased|upcoming|in development|\bnext release|\btbd\b", re.I)
 _KIND_OF_PAGE = re.compile(
@@ -43,22 +43,38 @@ class Section:
     date: datetime | None
     html: str
 
+    @property
+    def is_version(self) -> bool:
+        return _version(self.title) is not None
 
-def find_sections(layout: Layout, stamps: Sequence[Stamp], most: int) -> list[Section]:
-    """The page's first released sections, or none if it is not made of such."""
-    for marks in filter(None, _candidate_marks(layout, stamps, 5 * most)):
+
+def find_sections(
+    layout: Layout, stamps: Sequence[Stamp], most: int, *, is_named: bool
+) -> list[Section]:
+    """The page's first released sections, or none if it is not made of such.
+
+    Prices and comments have numbers and dates too, so less is believed of a page unless it
+    `is_named` a changelog.
+    """
+    for marks in _candidate_marks(layout, stamps, 5 * most, is_named=is_named):
+        if len(marks) < (1 if is_named else 2):
+            continue
         if sections := list(islice(_sections(layout, marks[: 2 * most], stamps), most)):
             return _named_apart(sections)
     return []
 
 
-def _candidate_marks(layout: Layout, stamps: Sequence[Stamp], most: int) -> Iterator[list[Element]]:
+def _candidate_marks(
+    layout: Layout, stamps: Sequence[Stamp], most: int, *, is_named: bool
+) -> Iterator[list[Element]]:
     """What may begin the sections, the surest first."""
     shown = [e for e in layout.elements if e.zone is Zone.MAIN and 0 < e.end - e.start < 200]
     headings = [e for e in shown if e.tag in HEADINGS][:most]
     yield _versions(layout, headings)
     yield _commonest([e for e in headings if _begins_with_date(layout.says(e))])
     yield _dated_headings(layout, headings, stamps)
+    if not is_named:
+        return
     numbered = [e for e in shown if e.has_own_text and _DIGIT.search(layout.text, e.start, e.end)]
     labels = [e for e in numbered[:most] if e.end - e.start < 60 and _is_alone(layout, e)]
     yield _versions(layout, _commonest([e for e in labels if _version(layout.says(e))]))

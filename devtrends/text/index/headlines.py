@@ -24,8 +24,9 @@ _CONTROL = re.compile(
     r"\W*(?:(?:\d[\d,.k]*|no|add a|leave a) (?:comments?|repl(?:y|ies)|points?)|comments?\W*\d*"
     r"|(?:older|newer|next|previous|prev|all|more)(?: \w+)? (?:posts?|page|entries|articles|news"
     r"|stories)|(?:view|see|show|browse|load) (?:all|more)(?: \w+){0,3}|(?:skip|back) to .{0,30}"
-    r"|share (?:on|this|via) .{0,20}|(?:sign|log) ?(?:in|up)(?: (?:to|for) .{0,30})?"
-    r"|subscribe(?: (?:to|via) .{0,30})?|follow us.{0,20}|next|previous|older|newer)\W*",
+    r"|(?:click to )?share (?:on|this|via) .{0,40}|(?:sign|log) ?(?:in|up)(?: (?:to|for) .{0,30})?"
+    r"|subscribe(?: (?:to|via) .{0,30})?|follow \S+ on .{0,40}|"
+    r"follow us|next|previous|older|newer)\W*",
     re.I,
 )
 _FURNITURE_PATH = re.compile(
@@ -36,8 +37,8 @@ _FURNITURE_PATH = re.compile(
     r"(?:-(?:us|policy|of-\w+|and-\w+|sales))?(?:\.\w+|/)?$|\.(?:jpe?g|png|gif|webp|xml|rss|atom)$",
     re.I,
 )
-_ARTICLE_PATH = re.compile(r"[^\W_]+[-_][^\W_]+[-_][^\W_]+|\d{4}")
-_WORTH_OF_WORDS = (0, 0.1, 0.3, 0.6, 0.9, 1)
+_ARTICLE_PATH = re.compile(r"[^\W_]+[-_][^\W_]+[-_][^\W_]+|/.*\d")
+_WORTH_OF_WORDS = (0, 0.1, 0.3, 0.6, 0.9, 1, 1.1)
 _LONGEST_HEADLINE = 30  # words
 
 
@@ -111,7 +112,7 @@ class _Finder:
         around = (label, link, *link.ancestors(2))
         is_heading = any(e.tag in HEADINGS or _TITLE_NAME.search(e.names) for e in around)
         words = count_words(title)
-        worth = _WORTH_OF_WORDS[min(words, 5)] if words <= _LONGEST_HEADLINE else 0.5
+        worth = _WORTH_OF_WORDS[min(words, 6)] if words <= _LONGEST_HEADLINE else 0.5
         worth += 0.5 * is_heading + 0.25 * bool(_ARTICLE_PATH.search(_page_of(url)[-200:]))
         if is_call:
             worth *= 0.8  # so that the title's own link is preferred

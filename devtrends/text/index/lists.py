@@ -13,7 +13,7 @@ from devtrends.text.index.stamps import Stamp
 _DATED = 0.6  # what a date adds to a headline's worth
 _BENEATH = 0.3  # and an address beneath the page's own
 _CREDIBLE = 0.9  # the mean worth of a list
-_CREDIBLE_IF_SHORT = 1.45  # of one or two links
+_CREDIBLE_IF_SHORT = {1: 1.45, 2: 1.45, 3: 1.1, 4: 1.1, 5: 1.05}  # by its length
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,18 +85,21 @@ def _measure(
     cards = find_cards(layout, [headline.link for headline in group])
     dates = find_card_stamps(stamps, cards, [headline.label for headline in group])
     folder = page_url.partition("?")[0].rstrip("/") + "/"
-    is_folder = folder.count("/") > 3
+    if folder.count("/") < 4:  # the home page: its posts share a folder of their own
+        folder += group[0].url.removeprefix(folder).partition("/")[0] + "/"
     worth = sum(
-        h.worth + _DATED * bool(date) + _BENEATH * (is_folder and h.url.startswith(folder))
+        h.worth + _DATED * bool(date) + _BENEATH * h.url.startswith(folder)
         for h, date in zip(group, dates, strict=True)
     )
     return ItemList(group, cards, dates, worth / len(group))
 
 
 def _is_credible(found: ItemList) -> bool:
-    if len(found.headlines) == 1:
-        return found.worth >= _CREDIBLE_IF_SHORT and bool(found.stamps[0]) and not found.is_aside
-    return found.worth >= (_CREDIBLE if len(found.headlines) > 2 else _CREDIBLE_IF_SHORT)
+    size = len(found.headlines)
+    if size == 1 and (found.is_aside or not found.stamps[0] or not found.headlines[0].is_heading):
+        return False
+    is_varied = 2 * len({headline.title for headline in found.headlines}) > size
+    return is_varied and found.worth >= _CREDIBLE_IF_SHORT.get(size, _CREDIBLE)
 
 
 def _is_akin(other: ItemList, main: ItemList, shapes: Counter[object], taken: bytearray) -> bool:

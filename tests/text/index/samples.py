@@ -131,6 +131,10 @@ WITHOUT_A_LIST = {
     "prose": "<main>"
     + each("<p>{summary} Those who want more can see <a href={away}>{title}</a> for it.</p>")
     + "</main>",
+    "prices": "".join(f"<div><b>{n}.99</b><p>{SUMMARY}</p></div>" for n in (29, 19, 9)),
+    "calls to action": "<div><a href=/platform>Learn more about our platform</a>"
+    "<a href=/demo>Book a demo with us</a><a href=/community>Join our developer community</a>"
+    "</div>",
     "a manual": "".join(f"<h2>1.{n} Chapter {n}</h2><p>{SUMMARY}</p>" for n in range(1, 5)),
 }
 

@@ -54,6 +54,12 @@ def test_a_young_blog_has_few_posts(count):
     assert [m.title for m in read(page(html))] == [title for _, title, _ in POSTS[:count]]
 
 
+@pytest.mark.parametrize("url", [URL, "https://acme.example/"])
+def test_a_bare_list_of_few_posts_is_enough(url):
+    html = each("<li><a href={href}>{title}</a>")
+    assert len(read(page(f"<ul>{html}</ul>"), url)) == len(POSTS)
+
+
 def test_headlines_without_spaces_count_as_long():
     titles = [
         "新しいデータベースを公開しました",
@@ -138,6 +144,19 @@ def test_of_an_archive_the_beginning_is_read_and_that_is_said():
     found = read_index(Payload(html.encode(), URL))
     assert len(found.mentions) == MAX_ITEMS
     assert found.rejects == ("only the page's first 1,000 items are read",)
+
+
+def test_of_a_very_long_changelog_only_whole_sections_are_read():
+    notes = "<p>" + "<br>" * 20_000 + "The end.</p>"
+    found = read(page("".join(f"<h2>1.{n}.0</h2><p>Start.</p>{notes}" for n in (3, 2, 1))))
+    assert [m.key for m in found if m.content.endswith("The end.")] == [m.key for m in found]
+    assert len(found) == 2
+
+
+def test_a_release_with_a_page_of_its_own_leads_there():
+    html = samples.releases("<h2><a href=/news/{id}>{v}</a></h2>{notes}")
+    (first, *_) = read(page(html, "Widget changelog"))
+    assert (first.title, first.url) == ("Widget 2.1.0", f"{URL}2-1-0")
 
 
 def test_a_blog_of_releases_is_no_changelog():
