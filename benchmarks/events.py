@@ -6,6 +6,7 @@ them in one first poll.
 
 import argparse
 import asyncio
+import gc
 import random
 import runpy
 import time
@@ -120,6 +121,7 @@ class Year:
         self.posts = list({post.story: post for post in posts}.values())
         random.Random(1).shuffle(self.posts)
         self.grouper = EventGrouper(Runtime(Config(), db, Clock()))
+        gc.freeze()  # or the collector would walk the corpus at the expense of events
 
     async def add(self, count: int) -> list[int]:
         ids = range(self.count + 1, self.count + count + 1)

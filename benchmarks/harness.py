@@ -134,4 +134,5 @@ def configure(place, web, /, **tables):
 # Every source has been polled since $1, and all that came of it is read, joined and classified.
 SETTLED = """SELECT count(*) > 0 AND bool_and(coalesce(polled_at >= $1, false))
                     AND NOT EXISTS (SELECT FROM stale_entries)
+                    AND NOT EXISTS (SELECT FROM ungrouped_stories)
              FROM sources WHERE is_active"""

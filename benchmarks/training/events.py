@@ -29,6 +29,7 @@ from devtrends.text.words import bare
 
 LABELS = Path(__file__).with_name("events_2020.txt")
 REGULARIZATION = 0.3
+NO_PAST = Rarity()
 MARGIN = timedelta(days=1)  # around a reported window
 
 
@@ -57,7 +58,6 @@ def articles(posts: list[LabelledPost]) -> list[Article]:
 def sketches(year: list[Article]) -> Iterator[tuple[Sketch, Sketch]]:
     """With a past and without. A story's id is its article's place."""
     terms = [(article.first.posted, list(spelled_terms(article.titles[0]))) for article in year]
-    no_past = Rarity()
     periods = groupby(enumerate(year), lambda item: (item[1].first.posted - UNDATED) // PERIOD)
     for period, numbered in periods:
         start = UNDATED + period * PERIOD
@@ -68,18 +68,19 @@ def sketches(year: list[Article]) -> Iterator[tuple[Sketch, Sketch]]:
             post = article.first
             if not any(is_in(window, post.posted, MARGIN) for window in REPORTED):
                 material = Material(number, post.posted.timestamp(), post.url, article.titles)
-                yield sketch(material, rarity), sketch(material, no_past)
+                yield sketch(material, rarity), sketch(material, NO_PAST)
 
 
 def candidate_pairs(stories: list[Sketch]) -> list[tuple[int, int]]:
-    holders = defaultdict(list)
+    holders = defaultdict(lambda: ties.Holders([], []))
     for story in stories:
-        for key in keys(story).held:
-            holders[key].append((story.dated_at, story.story_id))
+        for key in keys(story, NO_PAST).held:
+            holders[key].dates.append(story.dated_at)
+            holders[key].story_ids.append(story.story_id)
     pairs = {
         (min(story.story_id, other), max(story.story_id, other))
         for story in stories
-        for other in ties.candidates(story, keys(story).wanted, holders)
+        for other in ties.candidates(story, keys(story, NO_PAST).wanted, holders)
     }
     return sorted(pairs)
 

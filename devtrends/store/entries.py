@@ -39,6 +39,7 @@ class PageResult:
     language: str | None = None
     final_url: str | None = None
     canonical_url: str | None = None
+    links: list[int] | None = None  # hashed
 
 
 async def ensure_entries(
@@ -266,11 +267,11 @@ async def write_pages(conn: Connection, results: Sequence[PageResult]) -> list[i
                extraction_attempts = extraction_attempts + is_first::int,
                attempted_at = $3, extraction_status = $4, extraction_error = $5, page_text = $6,
                page_title = $7, page_author = $8, page_published_at = $9, language = $10,
-               final_url = $11, canonical_url = $12, page_due_at = NULL
+               final_url = $11, canonical_url = $12, page_links = $13, page_due_at = NULL
            FROM reading
            WHERE id = $1 AND (is_first OR (
-               (page_text, page_title, page_author, page_published_at, language, canonical_url)
-               IS DISTINCT FROM ($6, $7, $8, $9, $10, $12)))
+               (page_text, page_title, page_author, page_published_at, language, canonical_url,
+                page_links) IS DISTINCT FROM ($6, $7, $8, $9, $10, $12, $13)))
            RETURNING id""",
         [
             (
@@ -286,6 +287,7 @@ async def write_pages(conn: Connection, results: Sequence[PageResult]) -> list[i
                 r.language,
                 r.final_url,
                 r.canonical_url,
+                r.links,
             )
             for r in results
         ],

@@ -9,7 +9,7 @@ from operator import attrgetter
 import orjson
 
 from devtrends.analysis.events.sketch import MAX_TITLES, OPENING, Material, Sketch
-from devtrends.analysis.events.ties import REACH, Holder
+from devtrends.analysis.events.ties import REACH, Holders
 from devtrends.model import UNDATED
 from devtrends.store.postgres.database import Connection
 from devtrends.text.urls import short_hash, url_hash
@@ -44,9 +44,11 @@ async def newest_period(conn: Connection) -> datetime | None:
 async def take(conn: Connection, period: datetime, limit: int) -> list[int]:
     """Take stories off the queue, inside the transaction that groups them."""
     rows = await conn.fetch(
-        """DELETE FROM ungrouped_stories WHERE story_id = ANY(ARRAY(
-               SELECT story_id FROM ungrouped_stories WHERE dated_at >= $1
-               ORDER BY dated_at DESC, story_id DESC LIMIT $2))
+        """DELETE FROM ungrouped_stories WHERE (dated_at, story_id) >= (
+               SELECT dated_at, story_id FROM (
+                   SELECT * FROM ungrouped_stories WHERE dated_at >= $1
+                   ORDER BY dated_at DESC, story_id DESC LIMIT $2) newest
+               ORDER BY dated_at, story_id LIMIT 1)
            RETURNING story_id""",
         period,
         limit,
@@ -197,27 +199,30 @@ async def load(conn: Connection, story_ids: Collection[int]) -> list[Sketch]:
 
 async def holders(
     conn: Connection, keys: Collection[int], start: float, end: float
-) -> Mapping[int, Sequence[Holder]]:
-    """The stories within reach of a span of time that hold each key, in order of time.
+) -> Mapping[int, Holders]:
+    """The stories within reach of a span of time that hold each key.
 
     Reading a few days is cheaper than keeping every key of every story in an index.
     """
     # IS TRUE keeps the test a hashed subplan, whatever the planner guesses of the keys.
     rows = await conn.fetch(
-        f"""SELECT key, array_agg(date_part('epoch', dated_at)), array_agg(story_id) FROM (
-                (SELECT unnest(keys) AS key, dated_at, story_id FROM (
-                     SELECT * FROM sketches
-                     WHERE dated_at BETWEEN to_timestamp($2::float8 - $4) AND to_timestamp($3)
-                     ORDER BY dated_at DESC LIMIT {_MAX_NEIGHBOURS}) earlier)
+        f"""WITH near AS (
+                (SELECT keys, dated_at, story_id FROM sketches
+                 WHERE dated_at BETWEEN to_timestamp($2::float8 - $4) AND to_timestamp($3)
+                 ORDER BY dated_at DESC LIMIT {_MAX_NEIGHBOURS})
                 UNION ALL
-                (SELECT unnest(keys), dated_at, story_id FROM (
-                     SELECT * FROM sketches
-                     WHERE dated_at > to_timestamp($3) AND dated_at <= to_timestamp($3 + $4)
-                     ORDER BY dated_at LIMIT {_MAX_NEIGHBOURS}) later)
-            ) near WHERE (key IN (SELECT unnest($1::integer[]))) IS TRUE GROUP BY key""",
+                (SELECT keys, dated_at, story_id FROM sketches
+                 WHERE dated_at > to_timestamp($3) AND dated_at <= to_timestamp($3 + $4)
+                 ORDER BY dated_at LIMIT {_MAX_NEIGHBOURS})
+            )
+            SELECT key, array_agg(date_part('epoch', dated_at)), array_agg(story_id) FROM (
+                SELECT * FROM (SELECT unnest(keys) AS key, dated_at, story_id FROM near) held
+                WHERE (key IN (SELECT unnest($1::integer[]))) IS TRUE
+                ORDER BY key, dated_at
+            ) wanted GROUP BY key""",
         list(keys),
         start,
         end,
         REACH,
     )
-    return {key: sorted(zip(dates, ids, strict=True)) for key, dates, ids in rows}
+    return {key: Holders(dates, story_ids) for key, dates, story_ids in rows}

@@ -31,6 +31,8 @@ class Rarity:
         self._stories = stories + _BACKGROUND_STORIES
         self._counts = _by_stem(terms)
         self._usual = _usual()
+        # Among many stories a common word leads to a crowd, so it is not looked up.
+        self.least_key_weight = 1 + min(stories / 8000, 1)
 
     def weight(self, stems: str) -> float:
         """Of a word, or of two with a space between: about 1 for Python, and 7 for a new name."""

@@ -23,7 +23,7 @@ _MAX_NAMES = 10  # of the opening
 _MAX_LINKS = 16
 _LEADS = 2
 _MAX_KEYS = 12
-_MIN_KEY_WEIGHT = 1.0
+_PLAIN_KEY = 0.7  # so that one ordinary word is seldom reason enough to compare two stories
 _NO_TERM_WEIGHT = 1.5  # "announcing" and the like, which no past counts
 _DECISIVE = 9.0
 _MIN_NAME_WEIGHT = 3.0
@@ -53,6 +53,7 @@ _PART_NUMBERS = {
     for number, word in enumerate(words.split(), 1)
 }
 _ADVISORY = re.compile(r"\b(?:CVE-\d{4}-\d{4,7}|GHSA(?:-[a-z0-9]{4}){3})\b", re.I)
+_COMPOUND = re.compile(r"\b\w+(?:-\w+)+")
 _LINK = re.compile(r"https?://\S+")
 _PATH = re.compile(r"//[^/]*([^?#]{0,300})")
 _ADDRESS_WORD = re.compile(r"[a-z]{3,20}")
@@ -108,11 +109,15 @@ def sketch(story: Material, rarity: Rarity) -> Sketch:
     for title in titles:
         words = split(title)
         _read_title(made, words, rarity)
-        made.lesson_words += sum(word.lower() in _LESSON_WORDS for word in words) / len(titles)
+        made.lesson_words += sum(map(_LESSON_WORDS.__contains__, map(str.lower, words))) / len(
+            titles
+        )
     made.is_news = not _NEWS_STEMS.isdisjoint(made.words)
     made.is_video = by.endswith(_VIDEO_HOSTS)
 
     headline, opening = "\n".join(titles), story.opening[:OPENING]
+    for compound in _COMPOUND.findall(headline) if "-" in headline else ():
+        made.spellings |= dict.fromkeys(map(stem, compound.split("-")), compound)
     parts = map(str.lower, _PART.findall(headline))
     made.parts = sorted({_PART_NUMBERS.get(part, part.lstrip("0")) for part in parts})
     advisories = _ADVISORY.findall(headline) or _ADVISORY.findall(f"{story.url} {opening}")
@@ -138,11 +143,15 @@ def link_hashes(links: Sequence[str], url: str | None) -> list[int]:
     return [short_hash(url_hash(link)) for link in islice(outward, _MAX_LINKS)]
 
 
-def keys(story: Sketch) -> Keys:
-    words = {word: weight for word, weight in story.words.items() if not is_number(word)}
+def keys(story: Sketch, rarity: Rarity) -> Keys:
+    words = {
+        word: weight if word in story.names else weight * _PLAIN_KEY
+        for word, weight in story.words.items()
+        if not is_number(word)
+    }
     found = {name: weight / 2 for name, weight in story.cast.items()} | words | story.releases
     rarest = sorted(found, key=lambda word: (-found[word], word))[:_MAX_KEYS]
-    chosen = {word: found[word] for word in rarest if found[word] >= _MIN_KEY_WEIGHT}
+    chosen = {word: found[word] for word in rarest if found[word] >= rarity.least_key_weight}
     chosen |= dict.fromkeys(story.advisories[:_MAX_KEYS], _DECISIVE)
     wanted = {xxhash.xxh32_intdigest(word.encode()) >> 1: w for word, w in chosen.items()}
     # A link and an address look for each other, by keys that differ in every bit.

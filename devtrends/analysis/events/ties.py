@@ -2,9 +2,9 @@
 
 import json
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 from operator import mul
 from pathlib import Path
@@ -26,7 +26,12 @@ _MIN_KEYS_WEIGHT = 4.0
 _FEW_LINKS = 5  # a text with more may be a round-up
 _WORDS_NAMED = 4
 
-Holder = tuple[float, int]  # a story's date and id
+
+class Holders(NamedTuple):
+    """The stories that hold one key, in order of time."""
+
+    dates: list[float]
+    story_ids: list[int]
 
 
 class Tie(NamedTuple):
@@ -58,18 +63,20 @@ class Features(NamedTuple):
 
 
 def candidates(
-    story: Sketch, keys: Mapping[int, float], holders: Mapping[int, Sequence[Holder]]
+    story: Sketch, keys: Mapping[int, float], holders: Mapping[int, Holders]
 ) -> list[int]:
-    """The stories worth comparing with this one. Each key's holders are in order of time."""
+    """The stories worth comparing with this one."""
     found: defaultdict[int, float] = defaultdict(float)
-    for key, weight in keys.items():
-        if held := holders.get(key):
-            at = bisect_left(held, (story.dated_at, story.story_id))
-            for dated_at, other in held[max(at - _NEAREST, 0) : at + _NEAREST + 1]:
-                if abs(dated_at - story.dated_at) <= REACH:
-                    found[other] += weight
+    for key in keys.keys() & holders.keys():
+        dates, story_ids = holders[key]
+        at, weight = bisect_left(dates, story.dated_at), keys[key]
+        start = bisect_left(dates, story.dated_at - REACH, max(at - _NEAREST, 0), at)
+        end = bisect_right(dates, story.dated_at + REACH, at, min(at + _NEAREST + 1, len(dates)))
+        for other in story_ids[start:end]:
+            found[other] += weight
     found.pop(story.story_id, None)
-    near = [other for other, weight in found.items() if weight >= _MIN_KEYS_WEIGHT]
+    least = _MIN_KEYS_WEIGHT + min(story.lesson_words + story.is_video, 2)
+    near = [other for other, weight in found.items() if weight >= least]
     return sorted(near, key=found.__getitem__, reverse=True)[:_MAX_CANDIDATES]
 
 
@@ -193,7 +200,8 @@ def _own_name(story: Sketch, other: Sketch) -> float:
 
 def _quote(words: Mapping[str, float], story: Sketch) -> str:
     rarest = sorted(words, key=words.__getitem__, reverse=True)[:_WORDS_NAMED]
-    *others, last = (f'"{story.spellings.get(word, word)}"' for word in words if word in rarest)
+    quoted = (f'"{story.spellings.get(word, word)}"' for word in words if word in rarest)
+    *others, last = dict.fromkeys(quoted)  # the halves of a compound are spelled alike
     return f"{', '.join(others)} and {last}" if others else last
 
 

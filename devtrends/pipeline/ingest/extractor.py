@@ -4,6 +4,7 @@ from functools import partial
 
 import structlog
 
+from devtrends.analysis.events.sketch import link_hashes
 from devtrends.model import ExtractionStatus
 from devtrends.store.entries import PageResult
 from devtrends.store.fetches import Fetch
@@ -43,6 +44,7 @@ def read_page(fetch: Fetch) -> PageResult:
         language=line(article.language or "") or None,
         final_url=payload.url,
         canonical_url=article.canonical_url and clean(article.canonical_url),
+        links=link_hashes(article.links, payload.url) or None,
     )
 
 

@@ -20,7 +20,7 @@ from devtrends.store.postgres.database import Connection, means_away
 
 log = structlog.get_logger()
 
-BATCH = 300
+BATCH = 600
 # A chain of look-alikes, such as a daily column, is followed only so far.
 _MAX_STEPS = 8
 _MAX_REACHED = 2000
@@ -112,11 +112,11 @@ async def _tie(conn: Connection, worker: Worker, rarity: Rarity, ids: Sequence[i
 
 
 def _sketch_all(stories: Sequence[Material], rarity: Rarity) -> list[tuple[Sketch, Keys]]:
-    return [(made := sketch(story, rarity), keys(made)) for story in stories]
+    return [(made := sketch(story, rarity), keys(made, rarity)) for story in stories]
 
 
 def _pairs(
-    made: Sequence[tuple[Sketch, Keys]], holders: Mapping[int, Sequence[ties.Holder]]
+    made: Sequence[tuple[Sketch, Keys]], holders: Mapping[int, ties.Holders]
 ) -> set[tuple[int, int]]:
     return {
         (min(story.story_id, other), max(story.story_id, other))

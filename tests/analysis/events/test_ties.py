@@ -6,7 +6,7 @@ import pytest
 from devtrends.analysis.events.grouping import THRESHOLD
 from devtrends.analysis.events.rarity import Rarity
 from devtrends.analysis.events.sketch import Material, Sketch, keys, sketch
-from devtrends.analysis.events.ties import CONFLICT, candidates, tie
+from devtrends.analysis.events.ties import CONFLICT, Holders, candidates, tie
 
 NO_PAST = Rarity()
 
@@ -19,8 +19,8 @@ def story(number, title, *, site=None, rarity=NO_PAST, **more):
 
 def found_tie(a, b):
     """As the pipeline finds it: through the keys."""
-    holders = {key: [(a.dated_at, a.story_id)] for key in keys(a).held}
-    return tie(a, b) if candidates(b, keys(b).wanted, holders) else None
+    holders = {key: Holders([a.dated_at], [a.story_id]) for key in keys(a, NO_PAST).held}
+    return tie(a, b) if candidates(b, keys(b, NO_PAST).wanted, holders) else None
 
 
 def chance(a, b):
@@ -34,6 +34,8 @@ def test_two_wordings_of_one_piece_of_news_are_tied_and_the_words_are_named():
     )
     assert (found.earlier_id, found.later_id, found.chance > THRESHOLD) == (1, 2, True)
     assert found.reason == 'both titles say "Oracle" and "Quillbase"'
+    found = found_tie(story(1, "GitHub restores quill-dl"), story(2, "quill-dl is back on GitHub"))
+    assert found.reason == 'both titles say "GitHub" and "quill-dl"'
 
 
 @pytest.mark.parametrize(
@@ -116,6 +118,6 @@ def test_any_titles_give_a_sketch_that_can_be_stored_and_compared():
         title, opening, path = ("".join(pick.choices(bits, k=pick.randrange(9))) for _ in range(3))
         made = sketch(Material(number, number, f"http://a/{path}", [title], opening), NO_PAST)
         assert Sketch(**orjson.loads(orjson.dumps(made))) == made
-        assert all(-(2**31) <= key < 2**31 for key in keys(made).held)
+        assert all(-(2**31) <= key < 2**31 for key in keys(made, NO_PAST).held)
         assert (found := tie(previous, made)) is None or -1 <= found.chance <= 1
         previous = made

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from zlib import crc32
 
 import pytest
@@ -8,6 +9,7 @@ from devtrends.pipeline.stories import events as stage
 from devtrends.pipeline.stories import rederive
 from devtrends.store.postgres.backup import restore_backup, write_backup
 from tests.entries import Post, insert
+from tests.samples import page, post, rss
 
 DEAL = [
     "Oracle to acquire Quillbase for $2 billion",
@@ -29,10 +31,10 @@ def posts(*titles, hours=-50):
 def add(rig):
     async def add(*new):
         async with rig.db.connect() as conn:
-            for post in new:
+            for each in new:
                 await conn.execute(
                     "INSERT INTO stale_entries VALUES ($1) ON CONFLICT DO NOTHING",
-                    await insert(conn, post),
+                    await insert(conn, each),
                 )
         await rig.poll()
 
@@ -91,6 +93,31 @@ async def test_an_event_ends_when_a_title_changes_or_a_story_is_deleted(rig, add
     await rig.poll()
     assert await events(rig) == []
     assert await rig.sql("SELECT story_id FROM sketches ORDER BY 1") == [(1,), (2,), (4,)]
+
+
+async def test_links_in_a_feed_item_and_in_a_page_tie_their_stories(rig, web):
+    link = '<p>This is my answer to <a href="https://{}.test/post?utm_source=x">that</a>.</p>'
+    reply = page(1)
+    reply = replace(reply, body=reply.body.replace("</h1>", "</h1>" + link.format("b")))
+    first = (
+        post(n, title=t, link=f"https://{n}.test/post") for n, t in (("a", ALONE), ("b", DEAL[0]))
+    )
+    feeds = {
+        "first": web.serve("/1", rss(*first)),
+        "item": web.serve(
+            "/2", rss(post(1, link="https://c.test/x", description=link.format("a")))
+        ),
+        "page": {
+            "url": web.serve("/3", rss(post(2, title="No", link=web.serve("/page", reply)))),
+            "pages": "always",
+        },
+    }
+    rig.configure(feeds)
+    await rig.poll()
+    assert await events(rig, "title") == [["No", DEAL[0]], [ALONE, "Post 1"]]
+    assert await rig.sql("SELECT DISTINCT reason FROM story_events") == [
+        ("one links to the other",)
+    ]
 
 
 async def test_a_private_title_never_explains_a_public_story(rig, add):
