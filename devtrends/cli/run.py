@@ -5,12 +5,11 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 
 import click
 import structlog
 
-from devtrends import logs
+from devtrends import heap, logs
 from devtrends.cli.app import json_option, require_config
 from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
@@ -19,8 +18,6 @@ from devtrends.model import ConfigError, DevtrendsError
 from devtrends.pipeline.runtime import RunTotals
 
 log = structlog.get_logger()
-
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 @click.command(
@@ -61,7 +58,7 @@ def run(
         console=shows_progress or log_format == "console",
         level=log_level or ("error" if shows_progress else "info"),
     )
-    _tune_malloc()
+    heap.tune()
     started = time.monotonic()
     with logs.never_blocking():
         try:
@@ -78,17 +75,6 @@ def run(
         print_json([vars(tally) | {"seconds": seconds}])
     elif once:
         say(_summary(tally, seconds))
-
-
-def _tune_malloc() -> None:
-    with suppress(ImportError, OSError, AttributeError):
-        import ctypes
-
-        mallopt = ctypes.CDLL(None).mallopt
-        # glibc would give each thread a heap, which under the GIL gains nothing and costs 8 MB.
-        mallopt(_M_ARENA_MAX, 1)
-        # After one large reply it would raise this, and never give later ones' memory back.
-        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
 
 
 async def _run(daemon: Daemon, *, once: bool, force: bool, shows_progress: bool) -> None:

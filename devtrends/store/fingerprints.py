@@ -7,10 +7,10 @@ from devtrends.analysis.duplicates.clues import Clues, MentionClue, Resemblance,
 from devtrends.analysis.duplicates.fingerprint import MAX_CHARACTERS
 from devtrends.store.postgres.database import Connection, Row
 
-# Only the start of a text is compared, so a digest stands in for the rest.
+# Only the start of a text is compared, and for its exact hash a digest stands in for the rest.
 _HEAD = f"""CASE WHEN octet_length({{0}}) <= {MAX_CHARACTERS} THEN {{0}}
-    ELSE substr({{0}}, 1, {MAX_CHARACTERS})
-         || coalesce(md5(nullif(substr({{0}}, {MAX_CHARACTERS} + 1), '')), '') END"""
+    ELSE substr({{0}}, 1, {MAX_CHARACTERS}) || coalesce(CASE $2 WHEN 'changed'
+         THEN md5(nullif(substr({{0}}, {MAX_CHARACTERS} + 1), '')) END, '') END"""
 # A lateral subquery with a LIMIT stays a lookup for each row. Plans are cached, and a hash join
 # planned while the tables were small would go on scanning them.
 _ENTRIES = f"""

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
+from devtrends import heap
 from devtrends.model import ExtractionStatus, Failure, Json, Normalized, Outcome, Snapshot
 from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.identity import Item
@@ -19,6 +20,8 @@ from devtrends.store.mentions import SourceKey
 from devtrends.store.postgres.database import Connection
 from devtrends.store.snapshots import write_snapshots
 from devtrends.text.storable import filed_mention, storable_snapshot
+
+_LARGE = 4_000_000  # bytes of a reply
 
 Job = tuple[Fetch, ConfiguredSource | None]  # a page has no source
 
@@ -97,6 +100,9 @@ def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> 
     """An item that is past a limit becomes a reject, and costs its neighbours nothing."""
     for document in parsed.documents:
         result, items = parsed.results[document.fetch.id], document.items
+        is_large = len(document.fetch.payload.body) > _LARGE
+        if is_large:
+            heap.trim()
         for place in reversed(range(len(items))):
             item = items[place]
             if item.cleaned or (document.source_id, item.item_hash) in unchanged:
@@ -113,6 +119,8 @@ def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> 
                     cleaned=replace(cleaned, content=""),
                     text=cleaned.content.encode(),
                 )
+        if is_large:
+            heap.trim()
 
 
 def _rejecting(part: Part, reason: str) -> Part:

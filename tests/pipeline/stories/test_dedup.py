@@ -438,7 +438,7 @@ async def test_only_the_start_of_a_huge_text_is_loaded_but_its_end_still_counts(
     huge = prose("huge", 90_000)
     ids = await add(*(at(f"{n}.test/x", page=huge + end) for n, end in enumerate("aab")))
     loaded = await fingerprints.load_with_texts(conn, ids)
-    assert {len(item.text) for item in loaded} == {300_032}
+    assert {len(item.text) for item in loaded} == {300_000}
     a, same, other = (item.entry.text.hash for item in loaded)
     assert a == same != other
     assert await stories(conn) == [ids]
