@@ -43,6 +43,7 @@ COMMANDS = {
     "tag": ("tag", "Give a story a topic, or take one away, for good."),
     "extract": ("extract", "The main text of pages or saved files."),
     "classify": ("classify", "Topics for JSON lines on standard input."),
+    "mcp": ("mcp", "Let an assistant ask the archive: a read-only MCP server."),
     "backup": ("backup", "Write the whole database to a file."),
     "restore": ("backup", "Load a backup."),
 }

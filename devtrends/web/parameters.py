@@ -5,8 +5,13 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TypeVar
 
-from devtrends.config.values import parse_duration
-from devtrends.store.queries.filters import BadParameter, Filter, parse_count, parse_flag
+from devtrends.store.queries.filters import (
+    BadParameter,
+    Filter,
+    parse_count,
+    parse_flag,
+    parse_window,
+)
 from devtrends.web.site import Refusal, Visit
 
 T = TypeVar("T")
@@ -15,7 +20,6 @@ FILTERS = ("q", "topic", "source", "since", "until", "min_sources", "muted")
 PAGING = ("limit", "cursor")
 MAX_LIMIT = 500
 MAX_BYTES = 4_000_000  # a page of a list ends at this size
-MAX_WINDOW = timedelta(days=31)  # counting a year's terms takes seconds
 
 
 class Parameters(dict[str, str]):
@@ -60,15 +64,7 @@ class Parameters(dict[str, str]):
         return name in self and parse_flag(name, self[name])
 
     def window(self) -> timedelta:
-        try:
-            window = parse_duration(self.get("window", "48h"))
-        except (ValueError, OverflowError):
-            window = None
-        if not window or window > MAX_WINDOW:
-            raise BadParameter(
-                "window", f"must be a duration such as 48h, up to {MAX_WINDOW.days}d"
-            )
-        return window
+        return parse_window(self.get("window", "48h"))
 
 
 def story_id(visit: Visit) -> int:

@@ -19,6 +19,7 @@ T = TypeVar("T", covariant=True)
 
 MAX_ID = 2**63 - 1
 MAX_LIMIT = 1_000_000
+MAX_WINDOW = timedelta(days=31)  # for a server: counting a year's terms takes seconds
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 # Far enough inside what datetime holds that a search window can be taken off either end.
@@ -105,6 +106,13 @@ def parse_time(parameter: str, text: str, now: datetime) -> datetime:
         return min(max(moment, EARLIEST), LATEST)
     example = "write a duration such as 24h or a date such as 2026-12-25"
     raise BadParameter(parameter, f"cannot read {_quoted(text)}; {example}")
+
+
+def parse_window(text: str) -> timedelta:
+    with suppress(ValueError, OverflowError):
+        if timedelta() < (window := parse_duration(text)) <= MAX_WINDOW:
+            return window
+    raise BadParameter("window", f"must be a duration such as 48h, up to {MAX_WINDOW.days}d")
 
 
 def parse_flag(parameter: str, text: str) -> bool:

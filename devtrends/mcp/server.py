@@ -1,0 +1,192 @@
+"""The tools. Each runs the query of a command, and its docstring is what an assistant reads."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Literal
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from devtrends import __version__
+from devtrends.analysis.search.rules import Rules
+from devtrends.analysis.trends.periods import PeriodLength
+from devtrends.clock import Clock
+from devtrends.config.secrets import Secrets
+from devtrends.config.settings import Config
+from devtrends.mcp.replies import MAX_TEXT, NOTICE, reply
+from devtrends.model import DevtrendsError
+from devtrends.notices.digest import read_digest, usual_assignment
+from devtrends.store.postgres.database import Connection, Database
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import MAX_ID, Filter, parse_window
+from devtrends.store.queries.history import count_history
+from devtrends.store.queries.selection import hints
+from devtrends.store.queries.status import overview, source_health
+from devtrends.store.queries.trends import rising
+from devtrends.store.queries.whole_story import whole_story
+from devtrends.wording import shortened
+
+MAX_ITEMS = 50
+MAX_POINTS = 200  # of a history: so many fit a reply
+QUERY_SECONDS = 30
+INSTRUCTIONS = (
+    "An archive of developer news. A story is one article, however many sources carry it, and an "
+    "event is the stories that cover one piece of news. What the operator has muted is left out. "
+    f"Times are UTC. {NOTICE}"
+)
+
+_QUERY = (
+    'Words, "phrases", -exclusions, OR and parentheses, and the fields title:zig, '
+    "site:github.com, topic:rust, source:NAME and group:NAME."
+)
+QueryText = Annotated[str, Field(description=_QUERY, max_length=2_000)]
+When = Annotated[str, Field(description="How long ago, such as 24h, 7d or 6mo, or a date.")]
+Limit = Annotated[int, Field(description=f"More than {MAX_ITEMS} are never given.", ge=1)]
+
+
+@dataclass(frozen=True)
+class Tools:
+    db: Database
+    load_config: Callable[[], Config]  # at every call, so that a new mute holds at once
+    clock: Clock
+
+    @asynccontextmanager
+    async def _reading(self) -> AsyncIterator[tuple[Connection, Config, datetime]]:
+        config = Config()
+        try:
+            config = self.load_config()
+            async with (
+                self.db.connect() as conn,
+                conn.transaction(isolation="repeatable_read", readonly=True),
+            ):
+                yield conn, config, self.clock.now()
+        except DevtrendsError as error:
+            raise ToolError(shortened(Secrets(config).hide(str(error)), 1_000)) from None
+
+    async def search(
+        self, query: QueryText, since: When = "", until: When = "", limit: Limit = 10
+    ) -> str:
+        """Search the stories' titles and texts. Matches in a title come first, then the newest."""
+        async with self._reading() as (conn, config, now):
+            wanted = Filter.parse({"since": since, "until": until}, now, config)
+            wanted = replace(wanted, search=query)
+            page = await listing.search(conn, wanted, now, limit=min(limit, MAX_ITEMS))
+            why = await hints(conn, wanted)
+        return reply(
+            page.items, hints=why, has_more=bool(page.cursor), searched_since=page.searched_since
+        )
+
+    async def top(
+        self,
+        query: QueryText = "",
+        topic: str = "",
+        since: When = "",
+        until: When = "",
+        by_event: Annotated[bool, Field(description="One item an event, with coverage.")] = False,
+        best: Annotated[bool, Field(description="The period's best, whatever their age.")] = False,
+        limit: Limit = 10,
+    ) -> str:
+        """The stories that matter now, ranked by independent sources, engagement and age."""
+        async with self._reading() as (conn, config, now):
+            given = {"q": query, "topic": topic, "since": since, "until": until}
+            wanted = Filter.parse(given, now, config)
+            page = await listing.top(
+                conn, wanted, now, by_event=by_event, best=best, limit=min(limit, MAX_ITEMS)
+            )
+            why = await hints(conn, wanted)
+        return reply(page.items, hints=why, has_more=bool(page.cursor))
+
+    async def digest(self, since: When = "24h", query: QueryText = "", limit: Limit = 15) -> str:
+        """The best events of a period, each with its other coverage. Nothing is sent."""
+        async with self._reading() as (conn, config, now):
+            wanted = Filter.parse({"q": query, "since": since}, now, config)
+            usual = usual_assignment(config, None, now)
+            assignment = replace(
+                usual, since=wanted.since or usual.since, query=query, limit=min(limit, MAX_ITEMS)
+            )
+            digest = await read_digest(conn, config, assignment, now)
+            return reply(digest.events, hints=await hints(conn, wanted))
+
+    async def story(
+        self,
+        id: Annotated[int, Field(description="An item's `story`.", ge=1, le=MAX_ID)],
+        offset: Annotated[int, Field(description="A reply's `next_offset`.", ge=0)] = 0,
+    ) -> str:
+        """One story: its article's text, its mentions, and why it was joined, tagged and ranked."""
+        async with self._reading() as (conn, config, now):
+            found = await whole_story(conn, id, now, rules=Rules.of(config))
+        if found is None:
+            raise ToolError(f"no story has the id {id}; search and top give ids")
+        text, end = str(found.text), offset + MAX_TEXT
+        return reply([replace(found, text=text[offset:end])], next_offset=end < len(text) and end)
+
+    async def trends(
+        self,
+        window: Annotated[str, Field(description="The span compared with its past.")] = "48h",
+        topics: Annotated[bool, Field(description="Topics instead of terms.")] = False,
+        limit: Limit = 10,
+    ) -> str:
+        """Terms that are in more stories than their past predicts, strongest first."""
+        async with self._reading() as (conn, config, now):
+            found = await rising(
+                conn,
+                now,
+                window=parse_window(window),
+                topics=topics,
+                limit=min(limit, MAX_ITEMS),
+                mutes=Rules.of(config),
+            )
+        return reply(found)
+
+    async def history(
+        self,
+        queries: Annotated[list[QueryText], Field(description="Up to eight, to compare.")],
+        since: When = "6mo",
+        until: When = "",
+        by: Literal["day", "week", "month"] = "week",
+    ) -> str:
+        """Is it growing? Each query's stories by period, and their share of all stories.
+
+        Compare shares, and only of periods whose `collection` is "full" and that are finished.
+        """
+        async with self._reading() as (conn, config, now):
+            wanted = Filter.parse({"since": since, "until": until}, now, config)
+            points = await count_history(conn, queries, wanted, PeriodLength(by), now)
+            why = [hint for q in queries for hint in await hints(conn, replace(wanted, search=q))]
+        if len(points) > MAX_POINTS:
+            raise ToolError(
+                f"that makes {len(points)} points, and a reply holds {MAX_POINTS}: "
+                "count by a longer period, or ask for fewer queries or a shorter span"
+            )
+        return reply(points, hints=why)
+
+    async def status(self) -> str:
+        """Whether collection works: the daemon, its backlog, and each source, troubled first."""
+        async with self._reading() as (conn, config, now):
+            sources = await source_health(conn, config, now, days=0)
+            whole = await overview(conn, config, now, days=0)
+        return reply(sorted(sources, key=lambda source: not source.problem), overview=whole)
+
+
+def make_server(tools: Tools) -> MCPServer:
+    server = MCPServer("devtrends", instructions=INSTRUCTIONS, version=__version__, log_level=None)
+    for name, tool in inspect.getmembers(tools, inspect.iscoroutinefunction):
+        server.add_tool(
+            tool,
+            name,
+            description=inspect.getdoc(tool),
+            annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False),
+            structured_output=False,  # or every reply would be sent twice
+        )
+    return server
+
+
+async def serve(opened: Database, load_config: Callable[[], Config]) -> None:
+    """Until standard input ends."""
+    async with Database(opened.dsn, time_limit=QUERY_SECONDS) as db:
+        await make_server(Tools(db, load_config, Clock())).run_stdio_async()
