@@ -11,7 +11,7 @@ from devtrends.config.loading import parse_config
 from devtrends.config.secrets import public_url
 from devtrends.config.settings import Config, Url
 from devtrends.sources.feed import Feed
-from devtrends.sources.page import Page
+from devtrends.sources.page import IndexPage
 from devtrends.sources.sitemap import Sitemap
 from devtrends.text.feed.opml import OpmlFeed
 
@@ -27,7 +27,7 @@ def followed(config: Config) -> dict[str, str]:
     return {
         identity(source.url, *getattr(source, "include", ())): name
         for name, source in config.sources.items()
-        if isinstance(source, Feed | Page | Sitemap)
+        if isinstance(source, Feed | IndexPage | Sitemap)
     }
 
 

@@ -13,7 +13,7 @@ from devtrends.config.values import parse_url
 from devtrends.model import DevtrendsError, Failure, Outcome, Payload
 from devtrends.net.http import Http
 from devtrends.sources.feed import Feed
-from devtrends.sources.page import Page
+from devtrends.sources.page import IndexPage
 from devtrends.sources.poll import Poll
 from devtrends.sources.probe import Probe, new_poll, read_payloads, read_replies
 from devtrends.sources.sitemap import Sitemap
@@ -33,7 +33,7 @@ _REPOSITORY = re.compile(
 
 @dataclass(frozen=True)
 class Discovery:
-    source: Feed | Page | Sitemap
+    source: Feed | IndexPage | Sitemap
     reason: str  # what it is, in words
     probe: Probe
 
@@ -89,10 +89,10 @@ class _Search:
             return found
         at_root = [urljoin(page.url, f"/{name}") for name in _USUAL_NAMES]
         found = await self._feed(at_root, "at a usual path", is_guess=True)
-        if found and _covers(found.probe, read_payloads(Page(), [page]), folder):
+        if found and _covers(found.probe, read_payloads(IndexPage(), [page]), folder):
             return found
         self.problems.append("It advertises no feed, and has none at the usual paths.")
-        listed = await self._crawl(Page(name="add", url=self._url), "the page's own list")
+        listed = await self._crawl(IndexPage(name="add", url=self._url), "the page's own list")
         return listed or found or await self._sitemap(page.url, folder)
 
     async def _feed(
@@ -123,7 +123,7 @@ class _Search:
                     return found
         return None
 
-    async def _crawl(self, source: Page | Sitemap, reason: str) -> Discovery | None:
+    async def _crawl(self, source: IndexPage | Sitemap, reason: str) -> Discovery | None:
         found = await read_replies(new_poll(source, self._http), Poll.run)
         if found.outcome is Outcome.OK and found.mentions:
             return Discovery(source, reason, found)

@@ -20,7 +20,7 @@ _FIELDS = ("url", "title", "published_at", "summary", "content", "author")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Page(Crawled):
+class IndexPage(Crawled):
     items: str = ""  # CSS; empty: the list is found by itself
     fields: Mapping[str, str] = field(default_factory=dict)  # CSS within an item
 

@@ -18,7 +18,7 @@ from devtrends.text.index.changelog import Section
 from devtrends.text.index.headlines import Headline, find_headlines
 from devtrends.text.index.layout import HEADINGS, Layout, Zone, between
 from devtrends.text.index.lists import ItemList, find_lists
-from devtrends.text.index.selected import Selection, outermost
+from devtrends.text.index.selected import FieldSelectors, outermost
 from devtrends.text.index.stamps import Stamp, find_stamps
 
 # A longer page is an archive, whose beginning is what changes.
@@ -67,7 +67,7 @@ class _IndexPage:
         self._headlines = find_headlines(self._layout, links[:MAX_LINKS], base_url, self._url)
         self._by_link = {headline.link: headline for headline in self._headlines}
         self._has_more_links = len(links) > MAX_LINKS
-        self._selection = Selection(self._layout, fields, base_url)
+        self._selectors = FieldSelectors(self._layout, fields, base_url)
 
     def guess(self) -> Normalized:
         layout, headlines = self._layout, self._headlines
@@ -102,7 +102,7 @@ class _IndexPage:
         return next((headline.url for headline in found if not headline.is_away), None)
 
     def select(self, items: str) -> Normalized:
-        chosen = [Card(e, e.start, e.end) for e in outermost(self._selection.select(items))]
+        chosen = [Card(e, e.start, e.end) for e in outermost(self._selectors.select(items))]
         found = []
         for card in chosen[: MAX_ITEMS + 1]:
             inside = self._layout.inside(card.root, 1000)
@@ -154,7 +154,7 @@ class _IndexPage:
         lines = between(layout.lines, root.start, root.end, 20)
         first = next((line for line in lines if line.owner.tag in HEADINGS), None)
         title = layout.says(first or (lines[0] if len(lines) > 1 else root))
-        post = Mention(url=self._selection.link(root), title=title)
+        post = Mention(url=self._selectors.link(root), title=title)
         if post.url is None or post.url.partition("#")[0] == self._url:
             anchor = root.attribute("id") or re.sub(r"\W+", "-", title.lower())[:100]
             url = post.url or f"{self._url}#{quote(anchor)}"
@@ -170,7 +170,7 @@ class _IndexPage:
             if number > MAX_ITEMS:
                 self._unread = f"{MAX_ITEMS:,} items"
                 break
-            mention = self._selection.apply(guess, card.root)
+            mention = self._selectors.apply(guess, card.root)
             if not mention.url or not mention.title:
                 lacking = "title" if mention.url else "url"
                 css = self._fields.get(lacking, lacking)

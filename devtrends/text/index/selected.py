@@ -21,7 +21,7 @@ def is_selector(text: str) -> bool:
         return False
 
 
-class Selection:
+class FieldSelectors:
     """Each selector runs once over the page, however many items ask for it."""
 
     def __init__(self, layout: Layout, fields: Mapping[str, str], base: str) -> None:
