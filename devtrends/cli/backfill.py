@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import count
 
 import click
@@ -73,7 +73,7 @@ def backfill(name: str, since: datetime, min_points: int, as_json: bool) -> None
         say(f"{name}: {_progress(job)}.")
     if job.error:
         raise DevtrendsError(harmless(f"{name}: {job.error}. The same command goes on from there."))
-    if job.reached and job.reached > since and not as_json:
+    if job.reached and job.reached > since + timedelta(days=1) and not as_json:
         say("The source offers nothing earlier in that period.")
 
 

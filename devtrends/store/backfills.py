@@ -6,7 +6,7 @@ from datetime import datetime
 from devtrends.store.postgres.database import Connection
 
 # Work goes on only while its command keeps asking, so that ending the command ends the spending.
-_LEASE = "interval '5 seconds'"
+_LEASE = "interval '2 seconds'"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 
 from devtrends.model import UNDATED, ConfigError
-from devtrends.pipeline.ingest import backlog
+from devtrends.pipeline.ingest import backlog, mentions
 from devtrends.sources import sitemap
 from tests.simweb import Server, redirect
 from tests.simweb.server import Answer
@@ -166,12 +166,13 @@ async def test_a_sitemap_announces_new_pages_with_their_own_title_and_date(rig, 
 
 async def test_a_flood_of_urls_is_backlog_of_which_few_pages_are_fetched(rig, server, monkeypatch):
     monkeypatch.setattr(backlog, "MOST_NEWS", 3)
-    paths = [f"/p{n}" for n in range(8)]
+    monkeypatch.setattr(mentions, "_PORTION", 5)
+    paths = [f"/p{n}" for n in range(10)]
     server.serve("/map.xml", urlset(server, paths[0]), urlset(server, *paths))
     follow(rig, server, "/map.xml", "sitemap", pages="auto")
     await rig.poll()
     await rig.poll()
-    assert list((await dates(rig)).values()) == [UNDATED] * 8
+    assert list((await dates(rig)).values()) == [UNDATED] * 10
     assert sum(bool(server.seen(path)) for path in paths) == 4
 
 

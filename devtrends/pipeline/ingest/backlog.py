@@ -29,12 +29,14 @@ def backfilled(mention: Mention, fetched_at: datetime) -> Arrival:
     return Arrival(date if date and is_plausible else fetched_at, is_backlog=True)
 
 
-def listed(new: list[Mention], fetched_at: datetime, *, is_first_poll: bool) -> list[Arrival]:
-    """The new items of a list that does not say how old they are."""
+def listed(
+    new: list[Mention], fetched_at: datetime, start: int, *, is_first_poll: bool
+) -> list[Arrival]:
+    """The new items of a list that does not say how old they are, from its place `start` on."""
     is_old = is_first_poll or sum(not mention.published_at for mention in new) > MOST_NEWS
     return [
         Arrival(fetched_at, is_backlog=True, is_unfetched=place >= MOST_NEWS)
         if is_old and not mention.published_at
         else Arrival(fetched_at)
-        for place, mention in enumerate(new)
+        for place, mention in enumerate(new, start)
     ]

@@ -27,6 +27,7 @@ log = structlog.get_logger()
 BACKLOG_BYTES = 3_000_000
 BATCH_BYTES = 1_000_000
 _HANDOVER_SECONDS = 0.01
+_GZIP_RATIO = 30
 _OVERHEAD = 5000  # so that tiny payloads, too, fill a batch and the backlog
 
 
@@ -35,7 +36,9 @@ Stored = Fetch | ParseResult | None
 
 
 def weight(fetch: Fetch) -> int:
-    return len(fetch.payload.body) + _OVERHEAD
+    """What reading it takes. A gzipped sitemap unpacks to many times its size."""
+    body = fetch.payload.body
+    return len(body) * (_GZIP_RATIO if body.startswith(b"\x1f\x8b") else 1) + _OVERHEAD
 
 
 class Intake:
@@ -204,7 +207,8 @@ class Intake:
                 )
         runtime.tally.payload_bytes += sum(map(len, compressed))
         for receipt in receipts:
-            runtime.brakes.received_today[receipt.fetch.source_id or 0] += weight(receipt.fetch)
+            size = len(receipt.fetch.payload.body) + _OVERHEAD
+            runtime.brakes.received_today[receipt.fetch.source_id or 0] += size
         stored = {i: replace(receipts[i].fetch, id=id_) for i, id_ in zip(kept, ids, strict=True)}
         return [stored.get(index) for index in range(len(receipts))]
 

@@ -5,7 +5,7 @@ First tries and replays both come through here, and a second delivery changes no
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, replace, replace
 from datetime import datetime
 
 import xxhash
@@ -33,6 +33,7 @@ from devtrends.text.urls import url_hash
 
 # They bound the memory of one statement, and the time for which it holds the loop.
 _WRITE_BATCH, _WRITE_BYTES = 200, 2_000_000
+_PORTION = 5_000
 _ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
 
 
@@ -46,6 +47,7 @@ class ItemList:
     pages: str
     is_backfilled: bool = False
     has_backlog: bool = False  # as its source says
+    start: int = 0  # of these items, among the payload's
 
 
 @dataclass
@@ -60,6 +62,26 @@ class NotCleaned(Exception):
 
 async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
     """Call it inside `Database.write`."""
+    counts = MentionCounts()
+    for portion in _portions(documents):
+        found = await _ingest(conn, worker, portion)
+        counts.new += found.new
+        counts.edited += found.edited
+    return counts
+
+
+def _portions(documents: Sequence[ItemList]) -> Iterator[Sequence[ItemList]]:
+    """Planning takes kilobytes an item. A site's list repeats no key, so it can go piecemeal."""
+    if all(len(d.items) <= _PORTION or not d.has_backlog for d in documents):
+        yield documents
+        return
+    for document in documents:
+        size = _PORTION if document.has_backlog else max(1, len(document.items))
+        for start in range(0, len(document.items), size):
+            yield [replace(document, items=document.items[start : start + size], start=start)]
+
+
+async def _ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
     keys = {(d.source_id, key) for d in documents for item in d.items for key in item.keys}
     plan = _Plan(await mentions.look_up_keys(conn, keys) if keys else [])
     documents = await worker.run(plan.unsettled, documents) if keys else []
@@ -224,7 +246,7 @@ class _Plan:
         if document.is_backfilled:
             arrivals = [backlog.backfilled(mention, at) for mention in found]
         elif document.has_backlog:
-            arrivals = backlog.listed(found, at, is_first_poll=is_first_poll)
+            arrivals = backlog.listed(found, at, document.start, is_first_poll=is_first_poll)
         else:
             arrivals = [Arrival(at)] * len(new)
         self._arrivals.update(zip(new, arrivals, strict=True))
