@@ -55,7 +55,9 @@ class IndexPage(Crawled):
 
     def gist(self, payload: Payload) -> int:
         if found := self._items(payload).mentions:
-            return hash64(*((m.key, m.title, m.published_at, _said(m.content)) for m in found))
+            # The last item's text may run on into the page's foot, with its build time.
+            texts = sorted(_said(mention.content) for mention in found[:-1] or found)
+            return hash64(texts, sorted(f"{m.key} {m.title} {m.published_at}" for m in found))
         # It may hold a list that selectors would find in a replay, so new words must be kept.
         return hash64(_said(re.sub(r"\d+", "", charset.decode(payload.body, payload.content_type))))
 

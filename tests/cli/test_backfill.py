@@ -163,6 +163,31 @@ async def test_a_feed_is_paged(cli, rig, server, pages, days):
     assert len(server.log) == max(2, len(pages))
 
 
+async def test_a_credential_in_a_link_is_used_but_not_stored(cli, rig, server, monkeypatch):
+    monkeypatch.setenv("KEY", "hush-hush-123")
+    for n in (1, 2):
+        link = f'<atom:link rel="next" href="/{n + 1}?token=hush-hush-123"/>'
+        server.serve(f"/{n}?token=hush-hush-123", feed([n], link))
+    server.serve("/3?token=hush-hush-123", Answer(status=401))
+    rig.configure({"blog": server.url("/1?token=") + "${KEY}"})
+    result = await cli("backfill", "blog")
+    assert (result.code, set(await stories(rig))) == (1, {"Day 1", "Day 2"})
+    assert "hush" not in result.err + str(await rig.sql("SELECT * FROM backfills"))
+
+
+async def test_a_watch_is_told_nothing_even_of_today(cli, rig, server):
+    watch = {"channels": {"c": server.webhook()}, "watches": {"w": {"query": "story", "to": "c"}}}
+    news(rig, server, **watch)
+    rig.clock.start = NOW
+    server.serve("/hn/topstories.json", [], [], [1])
+    server.serve("/hn/item/1.json", {"id": 1, "title": "Story 1", "time": int(NOW.timestamp())})
+    await rig.poll()
+    await cli("backfill", "hn", "--since", "1d")
+    for told in (0, 1):
+        await rig.poll()
+        assert len(server.seen("/webhook")) == told
+
+
 def lobster(n):
     return {
         "short_id": f"s{n}",

@@ -25,7 +25,9 @@ from devtrends.sources.verdict import verdict
 from devtrends.store import backfills
 from devtrends.store.backfills import Backfill
 from devtrends.store.fetches import Receipt
+from devtrends.store.postgres.database import DatabaseAway
 from devtrends.text.hashes import hash64
+from devtrends.text.html.markup import clean
 
 log = structlog.get_logger()
 
@@ -44,6 +46,7 @@ class Backfills:
         self.in_flight: dict[int, asyncio.Task[None]] = {}
         # By source, a hash of each page's items: a page that comes again ends the walk.
         self._seen: defaultdict[int, set[int]] = defaultdict(set)
+        self._unstored: dict[int, str] = {}  # by source, its position
 
     async def _start(self) -> None:
         for source_id in (await self._due()).keys() - self.in_flight.keys():
@@ -59,14 +62,29 @@ class Backfills:
         """The position moves after its page is read, so a kill costs one page asked for again."""
         try:
             while job := (await self._due()).get(source_id):
+                if job.pages and source_id in self._unstored:
+                    job = replace(job, position=self._unstored[source_id])
                 try:
                     job = await self._step(replace(job, due_at=None, error=None))
                 except Failure as failure:
                     job = self._held_up(job, failure)
+                except DatabaseAway:
+                    raise
+                except Exception as error:
+                    log.exception("backfill_crashed", source_id=source_id)
+                    job = self._held_up(job, Failure(Outcome.FAILED, repr(error)))
                 async with self._runtime.db.connect() as conn:
-                    await backfills.save_progress(conn, job)
+                    await backfills.save_progress(conn, self._storable(job))
         finally:
             del self.in_flight[source_id]
+
+    def _storable(self, job: Backfill) -> Backfill:
+        """A link that holds a credential stays in memory, so after a kill the walk restarts."""
+        self._unstored.pop(job.source_id, None)
+        if job.position and job.position != clean(self._runtime.secrets.hide(job.position)):
+            self._unstored[job.source_id] = job.position
+            return replace(job, position="")
+        return job
 
     async def _step(self, job: Backfill) -> Backfill:
         runtime, position = self._runtime, job.position or ""

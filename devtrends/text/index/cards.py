@@ -13,6 +13,11 @@ from devtrends.text.index.stamps import AGE, WRITTEN_DATE, Stamp
 
 _MAX_CLIMB = 12
 _COUNTER = re.compile(r"\d (?:points?|comments?|views?|votes?|likes?|min(?:ute)?s? read)\b", re.I)
+_ADVERT = re.compile(
+    r"\W*(?:ad|advert(?:isement)?|promoted|sponsor(?:ed)?(?: (?:post|content|by .{1,40}))?)"
+    r"(?:\W*$|[]:)])",
+    re.I,
+)
 _PLAIN_CLASS = re.compile(r"[A-Za-z_][A-Za-z0-9_-]*")
 
 
@@ -89,7 +94,10 @@ def _gap(stamp: Stamp | None, root: Element) -> int:
 
 def summary(layout: Layout, card: Card, title: Element) -> str:
     """The card's first line of prose. Ages and counters are left out, as they never stay put."""
-    for line in between(layout.lines, card.root.start, card.after, 30):
+    is_open = card.root.tag in HEADINGS or card.root.tag in ("p", "dt")  # its text follows it
+    for line in between(
+        layout.lines, card.root.start, card.after if is_open else card.root.end, 30
+    ):
         if line.start < title.end and title.start < line.end:
             continue
         text = layout.says(line)
@@ -100,6 +108,11 @@ def summary(layout: Layout, card: Card, title: Element) -> str:
         if is_prose and not is_byline and not is_links and line.owner.zone is not Zone.CHROME:
             return text
     return ""
+
+
+def is_advert(layout: Layout, card: Card) -> bool:
+    lines = between(layout.lines, card.root.start, card.root.end, 10)
+    return any(_ADVERT.match(layout.text, line.start, line.end) for line in lines)
 
 
 def date_in_url(url: str) -> datetime | None:

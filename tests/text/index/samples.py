@@ -87,6 +87,9 @@ DATED = {
     + "<div class=grid>"
     + each("<div class=card><h3><a href={href}>{title}</a></h3>{date}</div>", POSTS[1:])
     + "</div>",
+    "with a sponsored card": each("<article><h2><a href={href}>{title}</a></h2>{date}</article>")
+    + "<article><h2><a href=https://ads.example/1>Buy our fine cloud today</a></h2>Sponsored"
+    + "</article><div>This page was made in 35 ms by the server number 7.</div>",
     "with an advert": "<div class='layout has-sidebar'>"
     + each("<div><h2><a href={href}>{title}</a></h2>{date}</div>")
     + "<div class=ad-slot><h2><a href=https://ads.example/1>Buy our fine cloud today</a></h2></div>"
