@@ -5,7 +5,7 @@ First tries and replays both come through here, and a second delivery changes no
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import xxhash

@@ -89,7 +89,7 @@ class _IndexPage:
             (card, self._post(card, headline, stamp))
             for each in lists
             for card, headline, stamp in zip(each.cards, each.headlines, each.stamps, strict=True)
-            if not cards.is_advert(self._layout, card)
+            if not (headline.is_away and cards.is_advert(self._layout, card))
         )
         selectors = (cards.selector([card.root for card in each.cards]) for each in lists)
         if self._has_more_links:
