@@ -6,6 +6,7 @@ import unicodedata
 from devtrends.text.common_words import NO_TERM
 from devtrends.text.words import INVISIBLE, WORD
 
+VERSION = 1  # raise it when a title's terms change, so that stored stories get theirs again
 _MAX_TITLE = 300  # characters; a social post's "title" can be a page long
 _MAX_WORD = 40
 

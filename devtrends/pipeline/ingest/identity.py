@@ -107,19 +107,39 @@ class Lookalikes:
         self._by_sign: defaultdict[object, dict[int, None]] = defaultdict(dict)
         # How many mentions of each page, and of each exact link, have each title or content.
         self._variety: defaultdict[object, dict[object, int]] = defaultdict(dict)
+        # Most mentions are alone with their link, and are indexed only when that is asked about.
+        self._alone: dict[int, int] = {}  # by link hash
+        self._indexed: set[int] = set()
 
     def remember(self, mention_id: int, appearance: Appearance) -> None:
         if old := self._appearances.get(mention_id):
+            self._index_link(old.link_hash)
             for sign in old.signs():
                 self._by_sign[sign].pop(mention_id, None)
             self._count(old, -1)
         self._appearances[mention_id] = appearance
+        if self._index_link(appearance.link_hash):
+            self._index(mention_id)
+        else:
+            self._alone[appearance.link_hash] = mention_id
+
+    def _index_link(self, link_hash: int) -> bool:
+        """Returns whether any mention has had this link."""
+        if (mention_id := self._alone.pop(link_hash, None)) is not None:
+            self._indexed.add(link_hash)
+            self._index(mention_id)
+        return link_hash in self._indexed
+
+    def _index(self, mention_id: int) -> None:
+        appearance = self._appearances[mention_id]
         for sign in appearance.signs():
             self._by_sign[sign][mention_id] = None
         self._count(appearance, 1)
 
     def find(self, item: Item, key: int, claimed: set[int]) -> int | None:
         """The mention that this item is under a new id, if no other item has claimed it."""
+        if not self._index_link(item.link_hash):
+            return None
         signs = Appearance.of(item).signs(
             has_unique_id=key == item.keys[0], has_id=bool(item.mention.key)
         )
@@ -148,7 +168,7 @@ class Lookalikes:
     def sharing(self, item: Item, key: int) -> tuple[bool, bool]:
         """Whether other articles of this source have this item's page, and its very link."""
         mention = item.mention
-        if mention.is_share or mention.url is None:
+        if mention.is_share or mention.url is None or item.link_hash not in self._indexed:
             return False, False
         has_repeated_id = bool(mention.key) and key != item.keys[0]
         page = mention.url.partition("#")[0]

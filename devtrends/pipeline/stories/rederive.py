@@ -7,6 +7,7 @@ import structlog
 from devtrends.analysis.duplicates import clues
 from devtrends.analysis.events import sketch
 from devtrends.analysis.search import documents
+from devtrends.analysis.trends import terms
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import rederivation
 from devtrends.store.postgres.database import Connection
@@ -18,6 +19,7 @@ VERSIONS = {
     "urls": urls.RULES_VERSION,
     "fingerprints": clues.VERSION,
     "search": documents.VERSION,
+    "terms": terms.VERSION,
     "events": sketch.VERSION,
 }
 BATCH = 100
