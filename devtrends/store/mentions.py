@@ -24,7 +24,8 @@ class MentionVersion:
     item_hash: int
     content_hash: int
     link_hash: int
-    mention: Mention  # storable, and its content now plain text
+    mention: Mention  # storable, but without its content
+    text: bytes  # UTF-8
     is_whole: bool
     pages: str
     links: Sequence[int]  # hashed
@@ -109,12 +110,12 @@ async def write_mentions(
                text, published_at, updated_at, is_share, is_whole, pages, author,
                tags, score, comments, discussion_url, canonical_url, metadata, first_seen_at,
                is_backlog, links)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16,
-                   $17, $18, $19, $20, $21, $22, $23, $24, $25)
+           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, convert_from($10, 'UTF8'), $11, $12, $13,
+                   $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)
            ON CONFLICT (id) DO UPDATE SET
                entry_id = $3, fetch_id = $4, item_hash = $5, content_hash = $6, link_hash = $7,
                url = $8, title = $9, published_at = $11, updated_at = $12,
-               text = CASE WHEN $10 IN ('', m.text) THEN m.text ELSE $10 END,
+               text = CASE WHEN excluded.text IN ('', m.text) THEN m.text ELSE excluded.text END,
                links = CASE $10 WHEN '' THEN m.links ELSE $25 END,
                is_whole = $14 OR ($10 = '' AND m.text <> '' AND m.is_whole),
                is_share = $13, pages = $15, author = $16, tags = $17, score = $18,
@@ -131,7 +132,7 @@ async def write_mentions(
                 v.link_hash,
                 v.mention.url,
                 v.mention.title,
-                v.mention.content,
+                v.text,
                 v.mention.published_at,
                 v.updated_at,
                 v.mention.is_share,

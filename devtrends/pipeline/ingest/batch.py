@@ -81,10 +81,7 @@ async def committing(runtime: Runtime, parsed: ParsedBatch) -> AsyncIterator[Con
     Cleaning an item parses its HTML, so it is done before the write lock is taken, and only for
     the items that differ from the stored ones.
     """
-    unchanged: set[SourceKey] = set()
-    if links := {(d.source_id, item.link_hash) for d in parsed.documents for item in d.items}:
-        async with runtime.db.read_by_key() as conn:
-            unchanged = await mentions.item_hashes(conn, links)
+    unchanged = await _stored_items(runtime, parsed)
     while True:
         if parsed.documents:
             await runtime.worker.run(_clean, runtime, parsed, unchanged)
@@ -94,6 +91,14 @@ async def committing(runtime: Runtime, parsed: ParsedBatch) -> AsyncIterator[Con
                 yield conn
             return
         unchanged = set()
+
+
+async def _stored_items(runtime: Runtime, parsed: ParsedBatch) -> set[SourceKey]:
+    links = {(d.source_id, item.link_hash) for d in parsed.documents for item in d.items}
+    if not links:
+        return set()
+    async with runtime.db.read_by_key() as conn:
+        return await mentions.item_hashes(conn, links)
 
 
 def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> None:
@@ -113,12 +118,11 @@ def _clean(runtime: Runtime, parsed: ParsedBatch, unchanged: set[SourceKey]) -> 
                 del items[place]
                 result.part = _rejecting(result.part, runtime.message(f"items[{place}]: {failure}"))
             else:
-                items[place] = replace(
-                    item,
-                    mention=replace(item.mention, content=""),
-                    cleaned=replace(cleaned, content=""),
-                    text=cleaned.content.encode(),
+                text, cleaned = cleaned.content.encode(), replace(cleaned, content="")
+                mention = (
+                    replace(item.mention, content="") if item.mention.content else item.mention
                 )
+                items[place] = replace(item, mention=mention, cleaned=cleaned, text=text)
         if is_large:
             heap.trim()
 

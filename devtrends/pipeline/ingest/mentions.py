@@ -85,6 +85,7 @@ async def _ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList
     keys = {(d.source_id, key) for d in documents for item in d.items for key in item.keys}
     plan = _Plan(await mentions.look_up_keys(conn, keys) if keys else [])
     documents = await worker.run(plan.unsettled, documents) if keys else []
+    del keys  # three for each item
     if not documents:
         return plan.changes
 
@@ -315,9 +316,8 @@ def _versions(drafts: Sequence[_Draft]) -> list[MentionVersion]:
 
 def _version(draft: _Draft) -> MentionVersion:
     document, item, stored = draft.document, draft.item, draft.stored
-    if item.cleaned is None:
+    if (mention := item.cleaned) is None:
         raise NotCleaned
-    mention = replace(item.cleaned, content=item.text.decode())
     if stored and stored["url"] == mention.url and not draft.shares_link:
         entry_hash, is_keyed_by_url = stored["entry_hash"], stored["is_keyed_by_url"]
     elif mention.url and not draft.shares_link:
@@ -328,7 +328,7 @@ def _version(draft: _Draft) -> MentionVersion:
 
     # What somebody wrote about a link is not the article behind it, however long.
     is_own_text = mention.extent is Extent.WHOLE or not mention.is_share
-    whole = is_own_text and bool(mention.content) and is_whole(mention.content, mention.extent)
+    whole = is_own_text and bool(item.text) and is_whole(item.text.decode(), mention.extent)
     if draft.shares_page or (mention.url and not is_keyed_by_url):
         pages = "shared"
     elif not mention.may_fetch:
@@ -349,6 +349,7 @@ def _version(draft: _Draft) -> MentionVersion:
         content_hash=item.content_hash,
         link_hash=item.link_hash,
         mention=mention,
+        text=item.text,
         is_whole=whole,
         pages=pages,
         is_backlog=draft.is_backlog,
