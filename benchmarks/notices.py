@@ -238,8 +238,8 @@ async def month(args):
 class Watching(Daemon):
     """The ingest benchmark's daemon. Its watches take every form, and a few of them match."""
 
-    def __init__(self, count):
-        self.count = count
+    def __init__(self, count, also=""):
+        self.count, self._also = count, also
 
     async def start(self, stack, web):
         await super().start(stack, web)
@@ -254,7 +254,11 @@ class Watching(Daemon):
                 {"query": f"topic:{topic}", "min_sources": 2},
                 {"query": f'"{rng.choice(things)}"', "min_points": 100},
             )
-            watches[f"w{number}"] = forms[number % len(forms)] | {"to": "hook"}
+            form = forms[number % len(forms)]
+            watches[f"w{number}"] = form | {
+                "query": f"({form['query']}) {self._also}",
+                "to": "hook",
+            }
         channels = {"hook": web.call(Server.webhook, "/matches")}
         tables = "\n" + tomlkit.dumps({"channels": channels, "watches": watches})
         self.config += tables
@@ -276,20 +280,23 @@ async def cost(args):
     for _ in range(args.repeats):
         with spawn(World.benchmark, args.feeds) as web:
             async with AsyncExitStack() as stack:
-                daemons = [Watching(0), Watching(args.watches)]
+                daemons = [Watching(0), Watching(args.watches, "nowhere"), Watching(args.watches)]
                 for daemon in daemons:
                     await daemon.start(stack, web)
                 for name in (COLD, NEW, NEW, NEW):
-                    for daemon in daemons:
+                    for number, daemon in enumerate(daemons):
                         with daemon.place.measure() as spent:
                             await daemon.poll()
-                        seconds[name, daemon.count].append(spent.cpu)
+                        seconds[name, number].append(spent.cpu)
                     web.publish_each()
-                told = await daemons[1].place.conn.fetchval("SELECT count(*) FROM told")
+                told = await daemons[2].place.conn.fetchval("SELECT count(*) FROM told")
     print(f"{args.feeds} feeds; {told} matches told. Median CPU seconds, with PostgreSQL's:")
     for name in (COLD, NEW):
-        without, watching = (statistics.median(seconds[name, n]) for n in (0, args.watches))
-        print(f"{name}: {without:.3f}, with watches {watching:.3f} ({watching / without - 1:+.1%})")
+        without, quiet, telling = (statistics.median(seconds[name, n]) for n in range(3))
+        print(
+            f"{name}: {without:.3f}; with watches that match nothing {quiet / without - 1:+.1%}, "
+            f"and with those that tell {telling / without - 1:+.1%}"
+        )
 
 
 if __name__ == "__main__":

@@ -20,12 +20,15 @@ from itertools import accumulate
 from pathlib import Path
 
 from devtrends.analysis.topics import Classifier
+from devtrends.config.settings import Config, WatchSettings
+from devtrends.notices.digest import Assignment, read_digest
 from devtrends.pipeline.stories.rebuild import rebuild_stories
 from devtrends.pipeline.worker import Worker
 from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.postgres.migrate import migrate
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.notices import latest_matches
 from devtrends.store.queries.whole_story import whole_story
 
 VOCABULARY = 200_000
@@ -213,6 +216,12 @@ def cases(conn: Connection, now: datetime, runs: int) -> dict[str, list]:
     def feed(**wanted):
         return partial(listing.newest, conn, Filter(**wanted))
 
+    def digest(days: int):
+        return partial(read_digest, conn, Config(), Assignment(since=now - timedelta(days)), now)
+
+    def new_watch(text: str):
+        return partial(latest_matches, conn, WatchSettings(query=text, to=()), Filter(), 5_000)
+
     makers = {
         "top": top,
         "top, public": lambda: top(public=True),
@@ -244,6 +253,10 @@ def cases(conn: Connection, now: datetime, runs: int) -> dict[str, list]:
         "search, absent word": lambda: search(f"absent{pick.randrange(1000)}"),
         "feed, topic and 2 sources": lambda: feed(topic=pick.choice(topics), min_sources=2),
         "feed, common word": lambda: feed(search=common()),
+        "digest of a day": lambda: digest(1),
+        "digest of a week": lambda: digest(7),
+        "new watch, common phrase": lambda: new_watch(f'"{common()} {common()}"'),
+        "new watch, middling words": lambda: new_watch(f"{middling()} OR title:{middling()}"),
         "show": lambda: partial(whole_story, conn, pick.randint(1, 1000), now),
     }
     return {name: [make() for _ in range(runs)] for name, make in makers.items()}

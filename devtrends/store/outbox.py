@@ -61,10 +61,14 @@ async def waiting_channels(conn: Connection) -> list[str]:
 
 
 async def first_waiting(conn: Connection, channel: str, now: datetime) -> Waiting | None:
-    """In order, so that a recovery never overtakes its alarm. It may not be due yet."""
+    """In order, so that a recovery never overtakes its alarm. It may not be due yet.
+
+    One that is often rejected lets the others pass between its tries, unless asked to wait.
+    """
     row = await conn.fetchrow(
         f"""SELECT {_COLUMNS} FROM outbox WHERE channel = $1
-            ORDER BY rejections >= {MAX_REJECTIONS} AND due_at > $2, id LIMIT 1""",
+            ORDER BY rejections >= {MAX_REJECTIONS} AND due_at > $2 AND not_before IS NULL, id
+            LIMIT 1""",
         channel,
         now,
     )

@@ -44,26 +44,21 @@ class Notifier:
             await told.retire_senders(conn, "digest", config.digests, now)
             for name in config.digests:
                 await digests.sender(conn, name, now)
-        if not config.watches or await self._start_watches(config, now):
+        if not config.watches or await self._start_watches(config):
             self._registered = config
 
-    async def _start_watches(self, config: Config, now: datetime) -> bool:
+    async def _start_watches(self, config: Config) -> bool:
         """Those that are new, or ask something new. Returns whether none is left for later."""
-        from devtrends.analysis.search.rules import Rules
         from devtrends.pipeline.notify import surges, watches
 
-        db, rules = self._runtime.db, Rules.of(config)
-        async with db.connect() as conn:
+        async with self._runtime.db.connect() as conn:
             started = {watch.name for watch in await watches.started_watches(conn, config)}
         for name, settings in config.watches.items():
             # While the past is derived anew, terms come and go that are no news.
             if name in started or (settings.rising and self._runtime.is_rederiving):
                 continue
-            pass_over = surges.pass_over_terms if settings.rising else watches.pass_over_matches
-            async with db.write() as conn:
-                await pass_over(
-                    conn, await watches.start_watch(conn, name, settings, now), rules, now
-                )
+            start = surges.start_on_terms if settings.rising else watches.start_on_matches
+            await start(self._runtime, name, settings)
             started.add(name)
         return started == config.watches.keys()
 

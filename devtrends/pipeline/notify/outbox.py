@@ -100,8 +100,13 @@ async def deliver_now(runtime: Runtime, notices: Sequence[Waiting]) -> None:
     """For a command. It raises if any of them has to wait in the outbox."""
 
     async def attempt(waiting: Waiting) -> str | None:
-        async with Http(runtime.config.fetch, runtime.clock) as http:
-            error = await _deliver(runtime, Alerts(runtime), http, waiting)
+        async with runtime.db.connect() as conn:
+            until = await outbox.paused_until(conn, waiting.channel, now := runtime.clock.now())
+        if until and until - now <= MAX_WAIT:
+            error: str | None = f"it asked for nothing before {timestamp(until)}"
+        else:
+            async with Http(runtime.config.fetch, runtime.clock) as http:
+                error = await _deliver(runtime, Alerts(runtime), http, waiting)
         return error and f"{waiting.channel}: {error}; `devtrends run` will try again"
 
     if errors := [error for error in await asyncio.gather(*map(attempt, notices)) if error]:
@@ -114,7 +119,7 @@ async def _deliver(runtime: Runtime, alerts: Alerts, http: Http, waiting: Waitin
         await _send_rest(runtime, http, waiting)
     except Undelivered as failure:
         return await _postpone(runtime, alerts, waiting, failure)
-    async with runtime.db.transaction() as conn:
+    async with runtime.db.transaction() if waiting.attempts else runtime.db.connect() as conn:
         await outbox.remove(conn, waiting.id)
         if waiting.attempts and not await outbox.has_failures(conn, waiting.channel):
             await alerts.recover(conn, None, CHANNEL + waiting.channel)
@@ -125,10 +130,6 @@ async def _deliver(runtime: Runtime, alerts: Alerts, http: Http, waiting: Waitin
 async def _send_rest(runtime: Runtime, http: Http, waiting: Waiting) -> None:
     channel = runtime.config.channels[waiting.channel]
     sent, waits = waiting.sent, 0
-    async with runtime.db.connect() as conn:
-        until = await outbox.paused_until(conn, waiting.channel, now := runtime.clock.now())
-    if until and until - now <= MAX_WAIT:
-        raise Undelivered(f"the receiver asked to wait until {timestamp(until)}", wait=until - now)
     while True:
         try:
             notice = Notice.stored(waiting.body, waiting.paragraphs)

@@ -4,8 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from devtrends.analysis.search.rules import Rules
+from devtrends.config.settings import WatchSettings
 from devtrends.notices.writing import surge_paragraphs
-from devtrends.pipeline.notify.watches import RECENT, Watch, post_match, started_watches
+from devtrends.pipeline.notify.watches import (
+    RECENT,
+    Watch,
+    post_match,
+    start_watch,
+    started_watches,
+)
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import told
 from devtrends.store.postgres.database import Connection
@@ -17,8 +24,12 @@ from devtrends.store.queries.trends import RisingTerm, rising
 _REST = timedelta(days=14)  # without rising, before a term can begin to rise again
 
 
-async def pass_over_terms(conn: Connection, watch: Watch, rules: Rules, now: datetime) -> None:
-    await _take_new(conn, watch, await rising(conn, now, mutes=rules), now)
+async def start_on_terms(runtime: Runtime, name: str, settings: WatchSettings) -> None:
+    """Count what is already rising as told."""
+    now = runtime.clock.now()
+    async with runtime.db.transaction() as conn:
+        terms = await rising(conn, now, mutes=Rules.of(runtime.config))
+        await _take_new(conn, await start_watch(conn, name, settings, now), terms, now)
 
 
 async def post_surges(runtime: Runtime) -> None:

@@ -21,6 +21,7 @@ from devtrends.store.queries.matching import match_many, muted_by
 from devtrends.store.queries.notices import (
     Reach,
     excerpts,
+    latest_matches,
     one_an_event,
     qualifying_stories,
     recent_stories,
@@ -30,7 +31,7 @@ from devtrends.text.hashes import hash64
 log = structlog.get_logger()
 
 RECENT = timedelta(hours=48)
-_OLDER_MATCHES = 2_000  # those that a new watch remembers, besides all the recent ones
+_PAST_MATCHES = 5_000  # those that a new watch remembers, besides all the recent ones
 _BATCH = 20_000  # entries
 _MAX_STORIES = 1_000  # in one notice
 
@@ -62,15 +63,15 @@ def _hash(watch: WatchSettings) -> int:
     return hash64(watch.query, watch.rising, watch.min_sources, watch.min_points, watch.by_event)
 
 
-async def pass_over_matches(conn: Connection, watch: Watch, rules: Rules, now: datetime) -> None:
+async def start_on_matches(runtime: Runtime, name: str, settings: WatchSettings) -> None:
     """Count what already matches as told."""
-    everything, edge = Filter(rules=rules, muted=True), now - RECENT
-    for wanted, limit in (
-        (replace(everything, since=edge), None),
-        (replace(everything, until=edge), _OLDER_MATCHES),
-    ):
-        stories = await qualifying_stories(conn, watch.settings, wanted, limit)
-        await told.record(conn, ((watch.id, story) for story in stories), now)
+    everything, now = Filter(rules=Rules.of(runtime.config), muted=True), runtime.clock.now()
+    async with runtime.db.connect() as conn:
+        past = await latest_matches(conn, settings, everything, _PAST_MATCHES)
+    async with runtime.db.write() as conn:
+        watch = await start_watch(conn, name, settings, now)
+        past += await qualifying_stories(conn, settings, replace(everything, since=now - RECENT))
+        await told.record(conn, ((watch.id, story) for story in past), now)
 
 
 async def post_matches(runtime: Runtime) -> bool:

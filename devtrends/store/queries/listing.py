@@ -25,7 +25,7 @@ from devtrends.store.queries.filters import (
     time_conditions,
     write_cursor,
 )
-from devtrends.store.queries.search import START, Grade, Place, find_horizon, matches
+from devtrends.store.queries.search import START, Grade, Horizon, Place, find_horizon, matches
 from devtrends.store.queries.selection import Selection, select
 from devtrends.store.queries.story_entries import (
     WHOLE_TEXT,
@@ -194,29 +194,32 @@ async def newest(
     """Every story that passes the filter, newest first."""
     check_count("limit", limit)
     after = START if cursor is None else Place(*read_cursor(cursor, "newest", datetime, int))
-    horizon = None
     async with read_transaction(conn):
-        chosen = await select(conn, wanted)
-        if wanted.search is None:
-            bind = Arguments([*after, limit + 1])
-            conditions = chosen.conditions(bind)
-            conditions += time_conditions(wanted, "s.dated_at", bind)
-            rows = await conn.fetch(
-                f"""SELECT dated_at, id FROM stories s
-                    WHERE (dated_at, id) < ($1, $2) AND {all_of(conditions)}
-                    ORDER BY dated_at DESC, id DESC LIMIT $3""",
-                *bind,
-            )
-            found = [Place(*row) for row in rows]
-        else:
-            horizon = await find_horizon(conn, chosen, limit)
-            found = await matches(conn, chosen, horizon=horizon, after=after, limit=limit + 1)
+        found, horizon = await newest_places(conn, wanted, after, limit + 1)
         limit = await fitting(conn, "story_id", [[p.story] for p in found[:limit]], max_bytes)
         listed = await listed_stories(conn, [p.story for p in found[:limit]], wanted, max_bytes)
     items = list(listed.values())
     if len(found) <= limit:
         return Page(items, searched_since=horizon.since if horizon else None)
     return Page(items, write_cursor("newest", *found[limit - 1]))
+
+
+async def newest_places(
+    conn: Connection, wanted: Filter, after: Place, limit: int
+) -> tuple[list[Place], Horizon | None]:
+    chosen = await select(conn, wanted)
+    if wanted.search is not None:
+        horizon = await find_horizon(conn, chosen, limit)
+        return await matches(conn, chosen, horizon=horizon, after=after, limit=limit), horizon
+    bind = Arguments([*after, limit])
+    conditions = chosen.conditions(bind) + time_conditions(wanted, "s.dated_at", bind)
+    rows = await conn.fetch(
+        f"""SELECT dated_at, id FROM stories s
+            WHERE (dated_at, id) < ($1, $2) AND {all_of(conditions)}
+            ORDER BY dated_at DESC, id DESC LIMIT $3""",
+        *bind,
+    )
+    return [Place(*row) for row in rows], None
 
 
 async def entries(

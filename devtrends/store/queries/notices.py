@@ -6,7 +6,15 @@ from datetime import datetime
 
 from devtrends.config.settings import WatchSettings
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import Arguments, Filter, all_of, time_conditions
+from devtrends.store.queries.filters import (
+    Arguments,
+    Filter,
+    all_of,
+    read_transaction,
+    time_conditions,
+)
+from devtrends.store.queries.listing import newest_places
+from devtrends.store.queries.search import START
 from devtrends.store.queries.selection import select
 from devtrends.store.queries.story_entries import MENTION_DATE
 from devtrends.store.queries.values import RankedStory, Story
@@ -41,20 +49,40 @@ async def recent_stories(
 
 
 async def qualifying_stories(
-    conn: Connection, watch: WatchSettings, wanted: Filter, limit: int | None
+    conn: Connection, watch: WatchSettings, wanted: Filter, limit: int | None = None
 ) -> list[int]:
     """Those that meet the watch and were last mentioned in the filter's span, the latest first."""
-    wanted = replace(wanted, search=watch.query or None, min_sources=watch.min_sources)
     bind = Arguments([limit])
-    conditions = (await select(conn, wanted)).conditions(bind)
-    conditions += time_conditions(wanted, "s.mentioned_at", bind)
-    if watch.min_points:
-        conditions.append(f"{_POINTS} >= {bind(watch.min_points)}")
-    rows = await conn.fetch(
-        f"SELECT id FROM stories s WHERE {all_of(conditions)} ORDER BY mentioned_at DESC LIMIT $1",
-        *bind,
-    )
+    async with read_transaction(conn):
+        conditions = (await select(conn, _asking(watch, wanted))).conditions(bind)
+        conditions += time_conditions(wanted, "s.mentioned_at", bind)
+        if watch.min_points:
+            conditions.append(f"{_POINTS} >= {bind(watch.min_points)}")
+        rows = await conn.fetch(
+            f"""SELECT id FROM stories s WHERE {all_of(conditions)}
+                ORDER BY mentioned_at DESC LIMIT $1""",
+            *bind,
+        )
     return [row["id"] for row in rows]
+
+
+async def latest_matches(
+    conn: Connection, watch: WatchSettings, wanted: Filter, limit: int
+) -> list[int]:
+    """Of any age, at the cost of a search: those of the latest `limit` that have the points."""
+    async with read_transaction(conn):
+        found, _ = await newest_places(conn, _asking(watch, wanted), START, limit)
+        rows = await conn.fetch(
+            f"""SELECT id FROM unnest($1::bigint[]) AS s (id)
+                WHERE $2::bigint = 0 OR {_POINTS} >= $2""",
+            [place.story for place in found],
+            watch.min_points,
+        )
+    return [row["id"] for row in rows]
+
+
+def _asking(watch: WatchSettings, wanted: Filter) -> Filter:
+    return replace(wanted, search=watch.query or None, min_sources=watch.min_sources)
 
 
 async def polled_since(conn: Connection, story_ids: Collection[int], since: datetime) -> set[int]:
