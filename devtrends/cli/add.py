@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 
 import click
 
@@ -46,6 +47,8 @@ def add(url: str, name: str | None) -> None:
         return
     if name in config.sources:
         raise click.BadParameter(f"a source is called {name} already", param_hint="--name")
+    if sys.stderr.isatty():
+        say("Looking; a site without a feed takes some 20 paced requests.", err=True)
     try:
         found = asyncio.run(discover(given, config.fetch))
     except DevtrendsError as error:

@@ -29,9 +29,11 @@ _CONTROL = re.compile(
     r"follow us|next|previous|older|newer)\W*",
     re.I,
 )
+_LISTING_PATH = re.compile(
+    r"/(?:tags?|categor(?:y|ies)|topics?|authors?|users?|u|t|by|people|profile|label|page)/[^/]+$"
+)
 _FURNITURE_PATH = re.compile(
-    r"/(?:tags?|categor(?:y|ies)|topics?|authors?|users?|u|t|by|people|profile|label|page)"
-    r"/[^/]+/?$|/(?:search|login|signin|signup|register|subscribe|rss|feed|user|from|vote|hide)/?$"
+    r"/(?:search|login|signin|signup|register|subscribe|rss|feed|user|from|vote|hide)/?$"
     r"|^(?:/\w\w|/legal|/company)?/(?:about|contact|privacy|terms|cookies?|pricing|careers|jobs"
     r"|legal|imprint|support|help|faq|docs|team|products?|features|customers|status|archives?)"
     r"(?:-(?:us|policy|of-\w+|and-\w+|sales))?(?:\.\w+|/)?$|\.(?:jpe?g|png|gif|webp|xml|rss|atom)$",
@@ -88,6 +90,9 @@ class _Finder:
         if site(url) == self._site:
             path, _, query = _page_of(url).partition("/")[2].partition("?")
             if not (path or query) or _FURNITURE_PATH.search(f"/{path[:300]}"):
+                return None
+            is_thread = re.search(r"topics?/\d|^t/\d", path)
+            if not is_thread and _LISTING_PATH.search(f"/{path[:300]}"):
                 return None
         return url
 

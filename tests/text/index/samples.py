@@ -115,6 +115,20 @@ AGGREGATORS = {
         "<a href=/s/a{n}/the_story_in_words>{n} comments</a></div></div></li>"
     )
     + "</ol>",
+    "old reddit": "<div class=side><a href=/r/x/wiki/rules>Please read our rules first</a></div>"
+    + each(
+        "<div class='thing id-{n}'><a class=thumbnail href={away}></a><div class=entry>"
+        "<p class=title><a class=title href={away}>{title}</a> "
+        "(<a href=/domain/d{n}.org/>d{n}.org</a>)</p>"
+        "<p>submitted <time datetime={iso}>{n} hours ago</time> by <a href=/user/u{n}>u{n}</a></p>"
+        "<ul><li><a href=/r/x/comments/{n}/a_story_in_words/>{n} comments</a></ul></div></div>"
+    ),
+    "with further coverage": each(
+        "<div class=cluster><cite><a href=https://paper{n}.example/>Paper {n}</a></cite><strong>"
+        "<a class=headline href={away}>{title}</a></strong> <time datetime={iso}></time><div>More: "
+        "<a href=https://b.example/{n}>The Daily Other {n}</a>, "
+        "<a href=https://c.example/{n}>Weekly Third {n}</a></div></div>"
+    ),
     "a link blog": "<ul>"
     + each(
         "<li><a href={away}>{title}</a> <a href={away}paper.pdf>[pdf {n}]</a> "

@@ -1,11 +1,15 @@
+import json
+import lzma
 import random
 import re
+from statistics import mean
 
 import pytest
 
 from devtrends.model import Extent, Failure, Outcome, Payload
 from devtrends.text.index import MAX_ITEMS, read_index
 from devtrends.text.storable import storable_mention
+from tests.articles import read_scorer
 from tests.text.index import samples
 from tests.text.index.samples import POSTS, RELEASES, SUMMARY, URL, each, page
 
@@ -188,6 +192,15 @@ def test_selectors_that_match_nothing_are_named():
 
 def test_markup_past_the_limits_is_refused():
     assert failure_of("<div>" * 60_000).outcome is Outcome.FAILED
+
+
+def test_real_index_pages_are_read(shared):
+    folder = shared / "corpus/indexes"
+    f1 = read_scorer(folder).f1
+    with lzma.open(folder / "pages.jsonl.xz", "rt", encoding="utf-8") as lines:
+        pages = [p for p in map(json.loads, lines) if len(p["html"]) < 200_000]
+    found = ([m.url for m in read(p["html"], p["url"])] for p in pages)
+    assert mean(f1(p["posts"], p["optional"], f) for p, f in zip(pages, found, strict=True)) > 0.95
 
 
 def test_any_mangled_page_gives_items_or_a_named_failure():
