@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from devtrends.config.document import parse_toml, read_text
-from devtrends.config.notices import check_notices, read_channels
+from devtrends.config.notices import address_notices, read_channels
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import BudgetSettings, Config, Invalid, SourceSettings
 from devtrends.config.validation import KeyPath, Validator, annotations, dotted, fold
@@ -90,7 +90,7 @@ def parse_config(
 
     _check_budgets(validator, config)
     _check_exposure(validator, config)
-    check_notices(validator, config, channels)
+    config = address_notices(validator, config, channels)
     if validator.problems:
         raise ConfigError(Secrets(config).hide(_report(name, validator.problems)))
     return config

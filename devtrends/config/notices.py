@@ -1,8 +1,9 @@
 """Reads `[channels]`, and checks that every `to` names one."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from devtrends.config.settings import (
@@ -10,16 +11,20 @@ from devtrends.config.settings import (
     AppriseChannel,
     Channel,
     Config,
+    DigestSettings,
     EmailChannel,
     FileChannel,
     NtfyChannel,
     TelegramChannel,
     UnusableChannel,
     Url,
+    WatchSettings,
     WebhookChannel,
 )
 from devtrends.config.validation import KeyPath, Validator, dotted, fold
 from devtrends.model import ConfigError
+
+S = TypeVar("S", AlertSettings, WatchSettings, DigestSettings)
 
 WEBHOOK = "alerts.webhook"  # the name under which that key is a channel
 
@@ -90,25 +95,34 @@ def _channel(
     return validator.build(_TYPES[kind], options, key) if is_whole else None
 
 
-def check_notices(validator: Validator, config: Config, channels: Collection[str]) -> None:
-    """`channels` has every name that was given, so that a channel's fault is reported once."""
-    senders: dict[KeyPath, tuple[str, ...]] = {
-        ("alerts",): config.alerts.to,
-        **{("watches", name): watch.to for name, watch in config.watches.items()},
-        **{("digests", name): digest.to for name, digest in config.digests.items()},
-    }
-    for key, names in senders.items():
-        if not names and key != ("alerts",):
+def address_notices(validator: Validator, config: Config, channels: Collection[str]) -> Config:
+    """Check every `to`, and spell it as `[channels]` does.
+
+    `channels` has every name that was given, so that a channel's fault is reported once.
+    """
+    spellings = {name.lower(): name for name in channels} | {name: name for name in channels}
+
+    def addressed(sender: S, *key: str) -> S:
+        to = tuple(spellings.get(name) or spellings.get(name.lower(), name) for name in sender.to)
+        if not to and key != ("alerts",):
             validator.problems.append(((*key, "to"), "expected a channel's name, or a list"))
-        for name in names:
-            if name not in channels:
-                fix = validator.suggest(name, channels) if channels else "add it under [channels]"
-                validator.problems.append(((*key, "to"), f"unknown channel; {fix}"))
-    for key in (*senders, *(("channels", name) for name in channels)):
-        if not (key[-1].strip() and key[-1].isprintable() and len(key[-1]) <= 100):
+        for name in (name for name in to if name not in channels):
+            fix = validator.suggest(name, channels) if channels else "add it under [channels]"
+            validator.problems.append(((*key, "to"), f"unknown channel; {fix}"))
+        return replace(sender, to=to)
+
+    tables = {"channels": channels, "watches": config.watches, "digests": config.digests}
+    for key in ((table, name) for table, names in tables.items() for name in names):
+        if not (key[1].strip() and key[1].isprintable() and len(key[1]) <= 100):
             validator.problems.append((key, "a name is 1 to 100 printable characters; rename it"))
     if WEBHOOK in channels:
         validator.problems.append((("channels", WEBHOOK), "this name is taken; rename it"))
+    return replace(
+        config,
+        alerts=addressed(config.alerts, "alerts"),
+        watches={name: addressed(w, "watches", name) for name, w in config.watches.items()},
+        digests={name: addressed(d, "digests", name) for name, d in config.digests.items()},
+    )
 
 
 def require_name(kind: str, name: str, known: Collection[str]) -> str:

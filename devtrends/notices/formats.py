@@ -17,9 +17,8 @@ def as_text(paragraphs: Sequence[Paragraph], guard: Callable[[str], str] = str) 
 def _text_line(line: Line, guard: Callable[[str], str]) -> str:
     if line.style == "section":
         return f"{guard(line.text).upper()}\n"
-    gap = "\n" if line.style == "headline" else " "
-    text = "".join(guard(span.text) + (gap + span.url if span.url else "") for span in line.spans)
-    return f"- {text}" if line.style == "item" else text
+    lines = [guard(line.text), *(span.url for span in line.spans if span.url)]
+    return "- " + "\n  ".join(lines) if line.style == "item" else "\n".join(lines)
 
 
 # Only what could act as markup where it stands, so that the draft stays pleasant to edit.

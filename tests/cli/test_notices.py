@@ -66,3 +66,10 @@ async def test_watch_shows_the_past_and_sends_nothing(cli, desk):
 async def test_a_name_that_is_not_configured_is_bad_usage(cli, command):
     result = await cli(*command)
     assert (result.code, "configuration" in result.err) == (2, True)
+
+
+async def test_check_refuses_a_watch_that_could_never_match(cli, desk):
+    desk.configure(watches={"w": {"query": "topic:rsut"}})
+    result = await cli("check")
+    assert result.code == 2
+    assert 'watches.w.query: unknown topic "rsut"; did you mean "rust"?' in result.err

@@ -58,8 +58,9 @@ def test_a_bad_setting_is_one_named_problem(text, problem):
 
 @pytest.mark.parametrize("at", ['"19:05"', '"7:05 PM"', '"19.05"', "19:05:00"])
 def test_a_schedule_as_people_write_it(at):
-    options = 'days = ["Monday", "FRI"]\ntimezone = "america/new york"\nto = "me"'
+    options = 'days = ["Monday", "FRI"]\ntimezone = "america/new york"\nto = "ME"'
     digest = parse(f"{CHANNEL}[digests.d]\nat = {at}\n{options}").digests["d"]
+    assert digest.to == ("me",)
     assert (digest.at, digest.days, digest.timezone.key) == (
         time(19, 5),
         (0, 4),
