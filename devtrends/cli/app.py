@@ -1,25 +1,22 @@
 """What commands share: the configuration, the database and their common options."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from devtrends import logs, sources
 from devtrends.cli.output import Export
-from devtrends.clock import Clock
 from devtrends.config.loading import find_config
 from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.model import ConfigError
-from devtrends.store.postgres.database import Connection, Database
-from devtrends.store.postgres.migrate import migrate
-from devtrends.store.postgres.opening import open_database
-from devtrends.store.queries.filters import parse_time
+
+# The network and the database are imported late, since `extract` may need neither.
+if TYPE_CHECKING:
+    from devtrends.store.postgres.database import Connection, Database
 
 T = TypeVar("T")
 
@@ -38,22 +35,34 @@ def config_path() -> Path:
 
 
 def require_config() -> Config:
+    from devtrends import sources
+
     return _with_logs(sources.load(config_path()))
 
 
 def optional_config() -> Config:
     """The configuration if there is one, else the defaults."""
-    path = find_config(given_config_path())
-    return _with_logs(Config() if path is None else sources.load(path))
+    return require_config() if has_config() else _with_logs(Config())
+
+
+def has_config() -> bool:
+    return find_config(given_config_path()) is not None
 
 
 def _with_logs(config: Config) -> Config:
     """Standard output is for results, so whatever is logged must go elsewhere."""
+    from devtrends import logs
+
     logs.configure(hide=Secrets(config).hide, level="warning")
     return config
 
 
-def with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T:
+def with_database(config: Config, work: Callable[["Database"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from devtrends.store.postgres.migrate import migrate
+    from devtrends.store.postgres.opening import open_database
+
     async def run() -> T:
         async with open_database(config.database) as db:
             await migrate(db)
@@ -62,8 +71,8 @@ def with_database(config: Config, work: Callable[[Database], Awaitable[T]]) -> T
     return asyncio.run(run())
 
 
-def with_connection(config: Config, work: Callable[[Connection], Awaitable[T]]) -> T:
-    async def connected(db: Database) -> T:
+def with_connection(config: Config, work: Callable[["Connection"], Awaitable[T]]) -> T:
+    async def connected(db: "Database") -> T:
         async with db.connect() as conn:
             return await work(conn)
 
@@ -101,6 +110,9 @@ class Moment(click.ParamType[datetime]):
     def convert(
         self, value: object, param: click.Parameter | None, ctx: click.Context | None
     ) -> datetime:
+        from devtrends.clock import Clock
+        from devtrends.store.queries.filters import parse_time
+
         if isinstance(value, datetime):
             return value
         return parse_time(param.opts[0] if param else self.name, str(value), Clock().now())

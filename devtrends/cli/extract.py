@@ -2,24 +2,28 @@
 
 import asyncio
 import sys
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from devtrends.cli.app import export_options, optional_config
+from devtrends.cli.app import export_options, has_config, optional_config
 from devtrends.cli.output import Export, say
 from devtrends.clock import Clock
 from devtrends.config.secrets import Secrets, public_url
 from devtrends.config.settings import MB, Config
 from devtrends.model import Failure, Payload
-from devtrends.net.http import Http, Request
 from devtrends.output import timestamp
 from devtrends.text import article
 from devtrends.text.article import NoArticle
 from devtrends.text.html import walls
 from devtrends.text.html.markup import clean
+
+if TYPE_CHECKING:
+    from devtrends.net.http import Http
 
 _SAVED_TYPES = {".md": "text/markdown", ".markdown": "text/markdown", ".txt": "text/plain"}
 
@@ -53,20 +57,18 @@ def extract(targets: tuple[str, ...], export: Export | None) -> None:
 
     It exits 1 if any target had no article.
     """
-    config = optional_config()
-    if any(map(_is_url, targets)):
-        config.require("fetch.proxy")
+    config = optional_config() if has_config() or any(map(_is_url, targets)) else Config()
     sys.exit(1 if asyncio.run(_extract_all(config, targets, export)) else 0)
 
 
 async def _extract_all(config: Config, targets: tuple[str, ...], export: Export | None) -> int:
     """Print a result for each target, in order, and count the failures."""
     secrets, failures = Secrets(config), 0
-    async with Http(config.fetch, Clock()) as http:
+    async with _client(config) if any(map(_is_url, targets)) else nullcontext() as http:
         for target in targets:
             name = clean(public_url(target))
             try:
-                page = await _fetch(http, target) if _is_url(target) else _read(target, config)
+                page = await _load(target, http, config)
                 found = article.extract(page.body, url=page.url, content_type=page.content_type)
                 row = ExtractedTarget(name, **asdict(found))
             except (Failure, NoArticle) as error:
@@ -83,7 +85,20 @@ def _is_url(target: str) -> bool:
     return target.lower().startswith(("http://", "https://"))
 
 
-async def _fetch(http: Http, url: str) -> Payload:
+def _client(config: Config) -> "Http":
+    from devtrends.net.http import Http  # as slow to load as fifty saved pages are to read
+
+    config.require("fetch.proxy")
+    return Http(config.fetch, Clock())
+
+
+async def _load(target: str, http: "Http | None", config: Config) -> Payload:
+    return await _fetch(http, target) if http and _is_url(target) else _read(target, config)
+
+
+async def _fetch(http: "Http", url: str) -> Payload:
+    from devtrends.net.http import Request
+
     accept = {"Accept": "text/html,*/*;q=0.8"}
     reply = await http.send(Request(url, headers=accept, trusted=True, refreshes=True))
     if not 200 <= reply.status < 300:
