@@ -271,7 +271,9 @@ async def write_pages(conn: Connection, results: Sequence[PageResult]) -> list[i
            FROM reading
            WHERE id = $1 AND (is_first OR (
                (page_text, page_title, page_author, page_published_at, language, canonical_url,
-                page_links) IS DISTINCT FROM ($6, $7, $8, $9, $10, $12, $13)))
+                page_links) IS DISTINCT FROM ($6, $7, $8, $9, $10, $12, $13)
+               -- A page that today's limits refuse keeps the text that it gave before.
+               AND ($4 <> 'skipped' OR page_text IS NULL)))
            RETURNING id""",
         [
             (

@@ -216,12 +216,12 @@ def test_what_is_not_the_article_is_left_out(read, name, before, after):
     assert text == html_to_text(before + after)
 
 
-def test_a_closed_tab_is_kept():
-    tabs = (
-        f'<div role="tabpanel">{prose(3, 4)}</div><div role="tabpanel" hidden>{prose(4, 5)}</div>'
-    )
-    for read in (in_page, in_item):
-        assert PARAGRAPHS[4] in read(prose(0, 3), tabs, prose(5, 8))
+@both
+@pytest.mark.parametrize(
+    "fold", ['<div role="tabpanel" hidden>', "<h3><button>More</button></h3><div hidden>"]
+)
+def test_what_the_reader_can_open_is_kept(read, fold):
+    assert PARAGRAPHS[3] in read(prose(0, 3), f"{fold}{prose(3, 4)}</div>", prose(4, 8))
 
 
 @pytest.mark.parametrize("url", ["https://a.test/docs/", "https://a.test/guides", ""])

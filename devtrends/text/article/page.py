@@ -7,7 +7,14 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from devtrends.text.article import vocabulary
 from devtrends.text.html.blocks import Box
-from devtrends.text.html.fragments import ADDED_BOXES, GALLERIES, is_hidden, is_hidden_by_class
+from devtrends.text.html.fragments import (
+    ADDED_BOXES,
+    GALLERIES,
+    HIDING_CLASSES,
+    follows_a_button,
+    is_hidden,
+    is_hidden_by_class,
+)
 from devtrends.text.html.listings import LISTING_CLASSES, is_styled_as_code
 from devtrends.text.html.notation import FORMULA_CLASSES, Attributes
 from devtrends.text.html.reader import FORMULA, LISTING, SKIP, BlockReader, Judge
@@ -23,6 +30,7 @@ _PARTS_OF_WORD = {
 }
 _PARTS_OF_NAME = (
     {name: PART[part] for name, part in vocabulary.WHOLE_NAMES.items()}
+    | dict.fromkeys(HIDING_CLASSES, PART["hidden"] | PART["unshown"])
     | dict.fromkeys(vocabulary.POSTS, PART["post"])
     | dict.fromkeys(vocabulary.SKIPPED_BOXES | ADDED_BOXES, SKIP)
     | dict.fromkeys(GALLERIES, PART["caption"] | PART["gallery"])
@@ -129,6 +137,8 @@ def _judge_of(layout: _Layout | None) -> Judge:
             return 0
         if parts & _NOTE:
             parts &= ~(_NOTE if parts & _NOT_A_NOTE else _NOTE_SHAPE)
+        if parts & PART["unshown"] and follows_a_button(node):
+            parts |= PART["fold"]
         if tag in vocabulary.SKIPPED_TAGS and not parts & PART["footnotes"]:
             return SKIP
         if tag == "noscript" and _ESCAPED_TAG.search(node.text(deep=False)):
@@ -171,17 +181,18 @@ def _is_slug(tag: str, name: str) -> bool:
 def _parts_of_names(names: str) -> int:
     parts = 0
     for name in names.split():
-        if name in _PARTS_OF_NAME:
-            if _PARTS_OF_NAME[name] < 0:
-                return _PARTS_OF_NAME[name]
-            parts |= _PARTS_OF_NAME[name]
-        elif ":" not in name:  # a style for some state or screen
-            parts |= _parts_of_words(name)
-    return parts | PART["unshown"] if is_hidden_by_class(names) else parts
+        if (named := _parts_of_name(name)) < 0:
+            return named
+        parts |= named
+    if parts & PART["unshown"] and not is_hidden_by_class(names):
+        parts &= ~PART["unshown"]
+    return parts
 
 
 @lru_cache(maxsize=4096)
-def _parts_of_words(name: str) -> int:
+def _parts_of_name(name: str) -> int:
+    if name in _PARTS_OF_NAME or ":" in name:  # the latter is a style for some state or screen
+        return _PARTS_OF_NAME.get(name, 0)
     spelt = name if name.islower() else "-".join(_WORD.findall(name)).lower()
     words = spelt.replace("_", "-").split("-")
     if _LAST_WORDS.isdisjoint(words) or (len(words) > 1 and words[0] in _DESCRIPTIVE):

@@ -28,7 +28,7 @@ def keep_notes(outline: Outline, kept: set[Passage]) -> None:
     """Warning boxes in the article or at its edges, and the footnotes that follow it."""
     first, body = _extent(outline, kept)
     last = max(passage.start for passage in kept)
-    unwanted = _NOT_THE_ARTICLE & ~outline.core.within
+    unwanted = (_NOT_THE_ARTICLE | PART["byline"]) & ~outline.core.within
     notes = [index for index, block in enumerate(outline.blocks) if block.is_footnote]
     is_bibliography = len(notes) > _MAX_FOOTNOTES and any(
         _BIBLIOGRAPHY.search(block.text[:30])
@@ -92,13 +92,14 @@ def keep_catalogues(outline: Outline, kept: set[Passage], *, is_manual: bool) ->
 
 def _card_runs(blocks: list[Block], index: int, stop: int) -> Iterator[tuple[int, int, int]]:
     """Where each row of cards starts and ends, and how many it has."""
-    while index < stop:
-        start, count = index, 0
+    for start in range(index, stop):
+        if start < index or not (blocks[start].linked or blocks[min(start + 2, stop - 1)].linked):
+            continue
+        index, count = start, 0
         while index < stop and (size := _card_size(blocks[index : index + 4])):
             index, count = index + size, count + 1
         if count:
             yield start, index, count
-        index += not count
 
 
 def _card_size(blocks: list[Block]) -> int:
@@ -116,18 +117,13 @@ def _card_size(blocks: list[Block]) -> int:
     sentence = blocks[1]
     if sentence.kind in ("heading", "code", "row") or not _is_sentence(sentence.text):
         return 0
-    if title.hrefs and title.is_link and not title.hrefs[0].startswith("#"):
-        return (
-            2 if not (sentence.hrefs and sentence.is_link) or sentence.hrefs == title.hrefs else 0
-        )
     has_button = len(blocks) > 2 and blocks[2].kind == "text" and blocks[2].is_link
-    return (
-        3
-        if has_button
-        and not sentence.linked
-        and (title.kind != "text" or title.tag != "p" or title.bold)
-        else 0
-    )
+    if title.hrefs and title.is_link and not title.hrefs[0].startswith("#"):
+        if sentence.is_link and sentence.hrefs not in ((), title.hrefs):
+            return 0
+        return 3 if has_button and blocks[2].hrefs == title.hrefs else 2
+    is_title = title.tag != "p" or title.bold
+    return 3 if has_button and is_title and not sentence.linked else 0
 
 
 def _is_sentence(text: str) -> bool:

@@ -72,7 +72,7 @@ RULED_PARTS = {
         """),
     "related": name_set("""
         related recommended recommendations popular trending recent latest read-more more-stories
-        outbrain taboola recirc similar relatedposts yarpp teaser
+        outbrain taboola recirc similar relatedposts yarpp
         """),
     "footnotes": name_set("footnote footnotes endnote endnotes footdef"),
     "gallery": name_set("gallery slideshow"),

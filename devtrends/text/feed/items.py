@@ -76,7 +76,7 @@ def read_item(item: Element, channel: Channel) -> Mention:
     discussion = values.link(_text(fields, "comments"), base) or _link(fields, "replies", base)
     content, is_html, extent = _content(fields)
     title = _title(fields, is_atom=item.tag == "entry")
-    if source := "source" in fields and _text(fields, "source"):
+    if source := url and "source" in fields and _text(fields, "source"):
         title = shares.without_source(title, titles.from_html(source))
     mention = Mention(
         key=_text(fields, "guid", "id") or _about(item) or None,

@@ -29,7 +29,7 @@ _MAX_TANGLED_TAGS = 1000
 # Work is counted in characters that feedparser reads in the same time.
 _TAG_COST = 10
 _CALL_COST = 2_500
-_FREE_WORK = 2_000_000
+_FREE_WORK = 750_000
 _WORK_PER_CHARACTER = 2  # of the feed
 _ATTRIBUTE = re.compile(r"""\s(xmlns:\w+|xml:base|rdf:about)\s*=\s*("[^"]*"|'[^']*')""")
 _KEY = re.compile(r"<(guid|id)(?:\s[^<>]*+)?>[^<]*+</\1>")

@@ -27,7 +27,7 @@ _VERDICTS = (
     | dict.fromkeys(notation.FORMULA_CLASSES, FORMULA)
 )
 _HIDING_STYLE = re.compile(r"display:\s*+none|visibility:\s*+hidden", re.I)
-_HIDING_CLASS = re.compile(r"(?<!\S)(?:hidden|d-none|is-hidden|sr-only|visually-hidden)(?!\S)")
+HIDING_CLASSES = name_set("hidden d-none is-hidden sr-only visually-hidden")
 _SHOWN = re.compile(r":(?:block|flex|grid|inline|table)|\bd-\w\w-")  # on a wider screen
 _MAX_PICTURES = 10
 
@@ -57,13 +57,22 @@ def descriptions(pictures: list[LexborNode]) -> list[Block]:
 
 def is_hidden(attributes: Attributes) -> bool:
     """Not for a tab or a fold, which the reader can open."""
-    if attributes.get("role") == "tabpanel" or attributes.get("hidden") == "until-found":
+    is_fold = "aria-labelledby" in attributes or attributes.get("hidden") == "until-found"
+    if is_fold or attributes.get("role") in ("tabpanel", "region"):
         return False
     return "hidden" in attributes or bool(_HIDING_STYLE.search(attributes.get("style") or ""))
 
 
+def follows_a_button(node: LexborNode) -> bool:
+    """Whether what stands before a hidden box may open it, as in an accordion."""
+    above = node.prev
+    above = above.prev if above and above.is_empty_text_node else above
+    child = above and next(above.iter(), None)
+    return any(other and other.tag == "button" for other in (above, child))
+
+
 def is_hidden_by_class(names: str) -> bool:
-    return bool(_HIDING_CLASS.search(names)) and not _SHOWN.search(names)
+    return not HIDING_CLASSES.isdisjoint(names.split()) and not _SHOWN.search(names)
 
 
 def _judge(tag: str, attributes: Attributes, node: LexborNode) -> int:
@@ -72,7 +81,8 @@ def _judge(tag: str, attributes: Attributes, node: LexborNode) -> int:
     if not attributes:
         return 0
     names = attributes.get("class") or ""
-    if is_hidden(attributes) or (tag == "p" and is_hidden_by_class(names)):
+    is_unshown = is_hidden(attributes) or (tag == "p" and is_hidden_by_class(names))
+    if is_unshown and not follows_a_button(node):
         return SKIP
     for name in names.split():
         if name in _VERDICTS:

@@ -206,10 +206,10 @@ class BlockReader:
         """End a block with the text met since the last one."""
         parts = self._parts
         text = "".join(parts).strip()
-        pieces = tuple(parts) if len(text) < _SHORT else ()
-        hrefs = tuple(self._hrefs) if linked else ()
+        pieces = tuple(parts) if len(parts) > 1 and len(text) < _SHORT else ()
         parts.clear()
-        self._hrefs.clear()
+        if hrefs := tuple(self._hrefs):
+            self._hrefs.clear()
         # Splitting a paragraph into words is slow, and most need none of it.
         if "\n" in text or "\xa0" in text or "  " in text or "\t" in text:
             text = single_spaced(text)

@@ -9,7 +9,7 @@ _WIDEST_SPAN = 40  # columns; authors write colspan=100 for "to the end"
 _TALLEST_SPAN = 65_534  # rows, as in browsers
 _LONGEST_REPEATED = 100  # characters; a longer cell is not said again in the rows that it spans
 # What spans may add to a document, in cells: so many, and so many more for each that is written.
-_FREE_FILLING = 2_500
+_FREE_FILLING = 1_000
 _FILLING_PER_CELL = 15
 _CELL_SIZE = 30  # characters that count as one more cell
 

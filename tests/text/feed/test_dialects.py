@@ -67,7 +67,10 @@ def test_hnrss_states_points_and_comments():
     ],
 )
 def test_a_title_loses_the_name_of_its_source(title, expected):
-    assert only(rss(f"<title>{title}</title><source>R&amp;D Paper</source>")).title == expected
+    assert (
+        only(rss(f"<title>{title}</title><link>/a</link><source>R&amp;D Paper</source>")).title
+        == expected
+    )
 
 
 @pytest.mark.parametrize(
