@@ -133,25 +133,25 @@ def _judge_of(layout: _Layout | None) -> Judge:
                 if (told := _parts_of_attributes(tag, attributes)) < 0:
                     return told
                 parts |= told
-        if not parts or tag == "tbody":
-            return 0
-        if parts & _NOTE:
-            parts &= ~(_NOTE if parts & _NOT_A_NOTE else _NOTE_SHAPE)
-        if parts & PART["unshown"] and follows_a_button(node):
-            parts |= PART["fold"]
-        if tag in vocabulary.SKIPPED_TAGS and not parts & PART["footnotes"]:
-            return SKIP
-        if tag == "noscript" and _ESCAPED_TAG.search(node.text(deep=False)):
-            return SKIP
-        if (
-            parts & _BESIDE
-            and tag != "td"
-            and ((tag == "ul" and parts & _MENU) or (layout and layout.is_sideline(node, parts)))
-        ):
-            return SKIP
-        return parts
+        return _verdict(tag, parts, node, layout) if parts and tag != "tbody" else 0
 
     return judge
+
+
+def _verdict(tag: str, parts: int, node: LexborNode, layout: _Layout | None) -> int:
+    """For a box with these names: SKIP, or the names that hold."""
+    if parts & _NOTE:
+        parts &= ~(_NOTE if parts & _NOT_A_NOTE else _NOTE_SHAPE)
+    if parts & PART["unshown"] and follows_a_button(node):
+        parts |= PART["fold"]
+    if tag in vocabulary.SKIPPED_TAGS and not parts & PART["footnotes"]:
+        return SKIP
+    if tag == "noscript" and _ESCAPED_TAG.search(node.text(deep=False)):
+        return SKIP
+    if not parts & _BESIDE or tag == "td":  # without a cell, a row's others would move
+        return parts
+    is_menu = tag == "ul" and parts & _MENU
+    return SKIP if is_menu or (layout and layout.is_sideline(node, parts)) else parts
 
 
 def _parts_of_attributes(tag: str, attributes: Attributes) -> int:

@@ -5,7 +5,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 import orjson
 
@@ -30,5 +30,5 @@ def log_odds(features: Sequence[float]) -> float:
 
 @cache
 def _batches() -> list[list[Json]]:
-    trees = orjson.loads(files(__package__).joinpath("weights.json").read_bytes())
+    trees = orjson.loads(Path(__file__).with_name("weights.json").read_bytes())
     return [trees[i : i + _BATCH] for i in range(0, len(trees), _BATCH)]
