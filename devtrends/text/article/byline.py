@@ -84,10 +84,10 @@ class Byline:
     def published_at(self) -> datetime | None:
         """When it last changed only if the page makes no other claim, as in a feed."""
         shown = _first_date(self._written_dates(self._near_lines, is_revised=False))
-        if declared := list(_dates(islice(filter(None, self._declared_dates()), 5))):
-            # Site builders declare the day on which they last rebuilt the page.
-            earliest = min(*declared, shown or declared[0])
-            return earliest if earliest < declared[0] - timedelta(days=3) else declared[0]
+        declared = _first_date(self._declared_dates())
+        # Site builders declare the day on which they last rebuilt the page.
+        if declared and not (shown and shown < declared - timedelta(days=3)):
+            return declared
         return _first_date(chain(self._exact_times(shown), self._other_dates()))
 
     def _claimed_authors(self) -> Iterator[Json]:
@@ -111,9 +111,8 @@ class Byline:
         yield schema.article.get("datePublished")
         yield from map(meta.get, _PUBLISHED)
         yield schema.article.get("dateCreated")
-        for name, value in meta.items():
-            if _OTHER_PUBLISHED.search(name) and not _OTHER_REVISED.search(name):
-                yield value
+        names = (n for n in meta if _OTHER_PUBLISHED.search(n) and not _OTHER_REVISED.search(n))
+        yield from map(meta.get, sorted(names, key=lambda name: "publish" not in name))
 
     def _exact_times(self, shown: datetime | None) -> Iterator[Json]:
         """A <time> element may say the same with its hour and zone."""
@@ -144,6 +143,7 @@ class Byline:
         yield from (value for name, value in metadata.meta.items() if _OTHER_REVISED.search(name))
         yield from revisions
         yield from self._written_dates(far_lines, is_revised=True)
+        yield from metadata.schema.stated_dates()
 
     @staticmethod
     def _written_dates(lines: list[str], *, is_revised: bool) -> Iterator[str]:
@@ -161,14 +161,16 @@ class Byline:
         """The short lines about the headline, those above the text first."""
         if (outline := self._outline) is None or (headline := outline.headline) < 0:
             return []
+        if outline.is_thread and self._text and outline.blocks.index(self._text[0]) < headline - 5:
+            return []  # a heading in some answer
         after, prose = [], 0
         for index in range(headline + 1, min(headline + 1 + _REACH, len(outline.blocks))):
-            prose += len(outline.blocks[index].text) > _SHORT
+            prose += len(outline.blocks[index].text) > _SHORT and not _is_in_header(outline, index)
             # The first may be a standfirst.
             if prose > 1 or (prose and outline.blocks[index].kind == "heading"):
                 break
             after.append(index)
-        return self._lines(outline, [*after, *range(headline - 1, max(-1, headline - 5), -1)])
+        return _own_lines(outline, [*after, *range(headline - 1, max(-1, headline - 5), -1)])
 
     def _far_lines(self) -> list[str]:
         """The short lines at either end of the text, and those that are named as a byline."""
@@ -179,27 +181,7 @@ class Byline:
         indexes = chain(
             range(first + 4, first - _REACH, -1), islice(named, 50), range(last - 1, last + 6)
         )
-        return self._lines(outline, (i for i in indexes if 0 <= i < len(outline.blocks)))
-
-    @staticmethod
-    def _lines(outline: Outline, indexes: Iterable[int]) -> list[str]:
-        own = outline.homes[max(outline.headline, 0)].within | outline.core.within
-        others = _OTHERS & ~own & ~(PART["comments"] * outline.is_thread)
-        lines = []
-        for index in indexes:
-            block = outline.blocks[index]
-            text = " ".join(" ".join(block.pieces).split()) or block.text
-            is_sentence = text.endswith((".", ":")) and text.count(" ") > 8
-            is_teaser = _is_of_a_teaser(outline, index)
-            if len(text) < _SHORT and block.kind not in ("code", "row"):
-                # A date alone beside the headline is the article's, even in an aside.
-                is_beside = abs(index - outline.headline) <= 2 and _WRITTEN_DATE.fullmatch(text)
-                is_others = outline.homes[index].within & others and not (
-                    is_beside and not block.linked
-                )
-                if not (is_sentence or is_teaser or is_others):
-                    lines.append(text)
-        return lines
+        return _own_lines(outline, (i for i in indexes if 0 <= i < len(outline.blocks)))
 
     def _own_nodes(self, selector: str) -> Iterator[LexborNode]:
         """The first few that match in the headline's article or main element."""
@@ -227,6 +209,33 @@ class Byline:
         return False
 
 
+def _own_lines(outline: Outline, indexes: Iterable[int]) -> list[str]:
+    """Those of these blocks that could be the article's byline."""
+    own = outline.homes[max(outline.headline, 0)].within | outline.core.within
+    others = _OTHERS & ~own & ~(PART["comments"] * outline.is_thread)
+    lines = []
+    for index in indexes:
+        block = outline.blocks[index]
+        is_data = block.kind == "code" or (block.kind == "row" and not outline.is_thread)
+        if len(block.text) >= _SHORT or is_data or _is_of_a_teaser(outline, index):
+            continue
+        text = " ".join(" ".join(block.pieces).split()) or block.text
+        if outline.homes[index].within & others and not _is_in_header(outline, index):
+            # A date alone beside the headline is the article's, even in an aside.
+            is_beside = abs(index - outline.headline) <= 2 and not block.linked
+            if not (is_beside and _WRITTEN_DATE.fullmatch(text)):
+                continue
+        if not (text.endswith((".", ":")) and text.count(" ") > 8):
+            lines.append(text)
+    return lines
+
+
+def _is_in_header(outline: Outline, index: int) -> bool:
+    """Whether it is in the box that holds the headline and not the text."""
+    box = outline.homes[max(outline.headline, 0)].named(PART["header"])
+    return box.start <= index < box.end <= outline.core.start
+
+
 def _is_of_a_teaser(outline: Outline, index: int) -> bool:
     """Whether a line is in, or just below, a link with another article's title."""
     block = outline.blocks[index]
@@ -252,11 +261,8 @@ def _is_teaser(node: LexborNode) -> bool:
 
 
 def _first_date(claims: Iterable[Json]) -> datetime | None:
-    return next(_dates(claims), None)
-
-
-def _dates(claims: Iterable[Json]) -> Iterator[datetime]:
     for claim in claims:
         # Content systems write the epoch, or the year 1, for "unknown".
         if isinstance(claim, str) and (date := parse_date(claim)) and date.year > 1980:
-            yield date
+            return date
+    return None

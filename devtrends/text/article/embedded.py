@@ -23,6 +23,9 @@ _OTHER_PAGES = re.compile(
 )
 _ASSIGNMENT = re.compile(rb"""\s*(?:window\.|var )?_\w+\s*=\s*(JSON\.parse\()?(?=[{"])""")
 _IS_HTML = re.compile(r"</(?:p|div|li|h\d|pre)>|<br\b|<p>")
+_PUBLISHED = re.compile(
+    rb"""ublish(?:ed)?_?(?:[aA]t|[dD]ate)?\\?["']: ?\\?["'](\d{4}-\d\d-\d\d[\d:T.+Z-]{0,20})"""
+)
 _JSON_START = re.compile(r"\{|(?<!CDATA)\[\s*+\{")
 _LENIENT = json.JSONDecoder(strict=False)
 _SHORTEST_BODY = 200
@@ -34,6 +37,7 @@ class Schema:
     """The page's JSON-LD: `article` is the object that describes it best, or empty."""
 
     def __init__(self, scripts: list[Script], titles: str) -> None:
+        self._scripts = scripts
         self.objects: list[dict[str, Json]] = []
         for script in scripts:
             if b"ld+json" in script.attributes:
@@ -52,6 +56,11 @@ class Schema:
         if isinstance(value, dict) and "name" not in value and (wanted := value.get("@id")):
             return next((o for o in self.objects if o.get("@id") == wanted and "name" in o), value)
         return value
+
+    def stated_dates(self) -> list[str]:
+        """The day of publication in a framework's data, if that names only one."""
+        found = {day for script in self._scripts for day in _PUBLISHED.findall(script.code)}
+        return [min(found).decode()] if len({day[:10] for day in found}) == 1 else []
 
     def _add(self, value: Json) -> None:
         pending = [value]

@@ -18,7 +18,7 @@ def cited_urls(blocks: Iterable[Block], base: str) -> tuple[str, ...]:
     """In order and without fragments; not the page itself, a home page or a picture."""
     hrefs = dict.fromkeys(href.partition("#")[0] for block in blocks for href in block.hrefs)
     own, origin = base.partition("#")[0], _ORIGIN.match(base)
-    found = {}
+    found: dict[str, None] = {}
     for href in islice(hrefs, 2 * MAX_LINKS):
         # The two usual forms need no resolving, which would be a twentieth of an extraction.
         if origin and href[:1] == "/" and href[1:2] != "/" and "/." not in href:

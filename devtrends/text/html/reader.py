@@ -208,8 +208,8 @@ class BlockReader:
         text = "".join(parts).strip()
         pieces = tuple(parts) if len(parts) > 1 and len(text) < _SHORT else ()
         parts.clear()
-        if hrefs := tuple(self._hrefs):
-            self._hrefs.clear()
+        hrefs = tuple(self._hrefs) if linked else ()
+        self._hrefs.clear()
         # Splitting a paragraph into words is slow, and most need none of it.
         if "\n" in text or "\xa0" in text or "  " in text or "\t" in text:
             text = single_spaced(text)
