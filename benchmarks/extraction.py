@@ -2,6 +2,10 @@
 
 import argparse
 import re
+import resource
+import subprocess
+import sys
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +20,9 @@ from devtrends.text.html.markup import clean
 from tests.articles import CORPUS, GROUPS, Page, read_pages, read_scorer
 
 WORD = re.compile(r"\w+")
+TRAFILATURA = """import sys, trafilatura
+for name in sys.argv[1:]:
+    print(trafilatura.extract(open(name, encoding="utf-8").read(), include_comments=False))"""
 
 
 @dataclass(frozen=True)
@@ -126,13 +133,40 @@ def report(results: dict[str, list[Result]], scorer: SimpleNamespace) -> None:
     row("CPU ms a page", lambda found: f"{1000 * sum(r.seconds for r in found) / len(found):.2f}")
 
 
+def report_processes(pages: list[Page]) -> None:
+    """Each program over saved files, start-up included, in turns so that both meet one load."""
+    commands = {
+        "devtrends": ["-m", "devtrends", "extract", "--json"],
+        "trafilatura": ["-c", TRAFILATURA],
+    }
+    seconds = dict.fromkeys(commands, 0.0)
+    with tempfile.TemporaryDirectory() as folder:
+        for number, page in enumerate(pages):
+            Path(folder, f"{number}.html").write_bytes(page.body)
+        for third in range(3):
+            files = [f"{number}.html" for number in range(third, len(pages), 3)]
+            for name, command in commands.items():
+                before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+                done = subprocess.run(
+                    [sys.executable, *command, *files], cwd=folder, capture_output=True
+                )
+                seconds[name] += sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+                assert done.stdout.count(b"\n") >= len(files), done.stderr
+    print(*(f"{name}: {cost:.1f} CPU s;" for name, cost in seconds.items()), end=" ")
+    print(f"{seconds['trafilatura'] / seconds['devtrends']:.1f} times less")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, default=CORPUS)
     parser.add_argument("--metadata", action="store_true", help="score trafilatura's too (slow)")
+    parser.add_argument("--processes", action="store_true", help="only time both whole programs")
     options = parser.parse_args()
     results: dict[str, list[Result]] = {"devtrends": [], "trafilatura": []}
     pages = list(read_pages(options.corpus))
+    if options.processes:
+        report_processes(pages)
+        return
     # In alternating batches, so that both meet the same load on the machine.
     for start in range(0, len(pages), 25):
         batch = pages[start : start + 25]

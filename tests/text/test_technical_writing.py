@@ -37,6 +37,9 @@ INLINE = {
     '3<label class="margin-toggle sidenote-number"></label><span class="sidenote">4 now</span>': (
         "3 (4 now)"
     ),
+    '3.12<a href="#x" role="doc-noteref">4</a> <a href="#notes">API</a>': "3.12[4] API",
+    '<img alt="$z^2$"> on Linux <img alt="yes">, Mac': "$z^2$ on Linux yes, Mac",
+    "<math><mfrac><mn>1</mn><mrow><mi>a</mi><mi>b</mi></mrow></mfrac></math>": "1/(ab)",
     "<del>40</del><ins>25</ins> dollars": "~~40~~ 25 dollars",
     "<s>very <b>safe</b> </s>unsafe, <strike>a</strike>": "~~very safe~~ unsafe, ~~a~~",
     '<span style="text-decoration: line-through">$40</span>$25': "~~$40~~ $25",
@@ -81,6 +84,8 @@ CALLOUTS = {
     "no name": "<aside><p><strong>Warning:</strong> {}</aside>",
     "plain aside": "<aside><p>{}</aside>",
     "Bootstrap": '<div class="alert alert-danger" role="alert">{}</div>',
+    "Quarto": '<div class="callout"><div class="callout-header">Warning</div><div class='
+    '"callout-body"><p>Sign in first.<p>{}</div></div>',
     "banner": '<div class="warning-banner"><p>{}</div>',
 }
 NOTE = "Slow means about forty seconds for each batch."
@@ -117,6 +122,7 @@ EXTRAS = {
     "styled": '<div style="display: none"><p>Another reader is shown this paragraph only.</div>',
     "class": '<p class="hidden">Another reader is shown this paragraph, and only this one.</p>',
     "noscript": "<noscript>&lt;iframe src=ad.html&gt;Another advert&lt;/iframe&gt;</noscript>",
+    "notice": "<noscript><p>Another browser would show you the comments here.</p></noscript>",
     "gallery": '<figure class="wp-block-gallery"><figure><img src=a.png><figcaption>Another photo '
     "of the team at work in the spring.</figure><figure><figcaption>Another one.</figure></figure>",
     "plugin": f'<div class="yarpp yarpp-related"><h3>Related posts:</h3><ol>{STORIES}</ol></div>',

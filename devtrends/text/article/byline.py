@@ -28,12 +28,13 @@ _OTHER_PUBLISHED = re.compile(r"publi(?:sh|cat)|pub.?date|(?:^|[.:_-])(?:date|cr
 _OTHER_REVISED = re.compile(r"modified|updated|revised")
 
 _AUTHOR_NODES = (
-    "[rel~=author], [itemprop~=author] [itemprop=name], .p-author, .author .fn, .username, "
-    "a.author, span.author, [class*=author-name], [class*=author__name], [class*=authorName], "
-    "a[href*='/author'], [itemprop~=author] a"
+    "[rel~=author], [itemprop~=author] [itemprop=name], [itemprop~=author] a, .p-author, "
+    ".author .fn, address .fn, .username, a.author, span.author, a[href*='/author'], "
+    "[class*=author-name], [class*=author__name], [class*=authorName]"
 )
+_SEAM = re.compile(r"(?<=[a-z]{2})\n(?=[A-Z])")  # where only style sets elements apart
 _BY = re.compile(r"(?:(?:written|posted|published|words|articles) )?by\b:? *|author:? +", re.I)
-_BY_IN_LINE = re.compile(r"(?:^|[\d|·•] |(?i:^written|^posted|^words) )(?i:by):? ")
+_BY_IN_LINE = re.compile(r"(?:^|[\d|·•] |(?i:^written|^posted|^words) )(?i:by):? (?:· )?")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*\.? \d"
 _NAME_WORD = rf"(?!Updated|Published|Posted|Last\b|{_MONTH})[A-ZÀ-ÞĀ-Ž](?:[^\W\d]|[.'’-])*+"
 _NAME = re.compile(rf"{_NAME_WORD}(?: (?:and |& |van |von |de )?{_NAME_WORD}){{1,5}}")
@@ -219,7 +220,7 @@ def _own_lines(outline: Outline, indexes: Iterable[int]) -> list[str]:
         is_data = block.kind == "code" or (block.kind == "row" and not outline.is_thread)
         if len(block.text) >= _SHORT or is_data or _is_of_a_teaser(outline, index):
             continue
-        text = " ".join(" ".join(block.pieces).split()) or block.text
+        text = " ".join(_SEAM.sub(" · ", "\n".join(block.pieces)).split()) or block.text
         if outline.homes[index].within & others and not _is_in_header(outline, index):
             # A date alone beside the headline is the article's, even in an aside.
             is_beside = abs(index - outline.headline) <= 2 and not block.linked

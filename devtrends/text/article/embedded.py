@@ -41,7 +41,7 @@ class Schema:
         self.objects: list[dict[str, Json]] = []
         for script in scripts:
             if b"ld+json" in script.attributes:
-                self._add(_load(script.code.decode()))
+                self._add(_load(code := script.code.decode()) or _load(_mended(code)))
         self.types = {name for item in self.objects for name in _types(item)}
         articles = [o for o in self.objects if any(map(_ARTICLE_TYPE.search, _types(o)))]
         pages = [item for item in self.objects if "WebPage" in _types(item)]
@@ -144,6 +144,12 @@ def _load(text: str) -> Json:
         return _LENIENT.raw_decode(text, start.start())[0] if start else None
     except (ValueError, RecursionError):
         return None
+
+
+def _mended(code: str) -> str:
+    """Templates escape JSON-LD as if it were HTML, and leave a comma after the last value."""
+    code = code if '"' in code else code.replace("&quot;", '"')
+    return re.sub(r",\s*+(?=[\]}])", "", code)
 
 
 def _types(item: dict[str, Json]) -> list[str]:

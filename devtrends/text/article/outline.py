@@ -40,10 +40,10 @@ class Region:
     heaviest: "Region | None" = None  # the child with the most prose
 
     def named(self, parts: int) -> "Region":
-        """The nearest region so named, from this one outward, within a few steps."""
+        """The outermost region so named, within a few steps of this one."""
         region = self
         for _ in range(8):
-            if region.parts & parts or not region.parent:
+            if not (region.parent and region.parent.within & parts):
                 break
             region = region.parent
         return region

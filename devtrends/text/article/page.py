@@ -38,6 +38,7 @@ _PARTS_OF_NAME = (
     | dict.fromkeys(LISTING_CLASSES, LISTING)
 )
 _PARTS_OF_TAG = _PARTS_OF_WORD | dict.fromkeys(vocabulary.SKIPPED_TAGS, PART["footer"])
+_PARTS_OF_TAG["noscript"] |= PART["unshown"]
 _LAST_WORDS = frozenset(word.rpartition("-")[2] for word in _PARTS_OF_WORD)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 # A class that begins so ("tag-comments", "has-sidebar") does not say what the element is.

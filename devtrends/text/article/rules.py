@@ -53,7 +53,7 @@ def keep_notes(outline: Outline, kept: set[Passage]) -> None:
     for box, passages in callouts.items():
         is_labelled = vocabulary.CALLOUT_LABEL.match(outline.blocks[box.start].text)
         is_an_appeal = any(passage.manner in (APPEAL, CLOSING) for passage in passages)
-        if is_labelled or not (is_an_appeal or outline.link_density(box) > 0.6):
+        if is_labelled or not (is_an_appeal or outline.link_density(box) > 0.9):
             kept.update(passages)
 
 

@@ -27,6 +27,10 @@ def select(outline: Outline, metadata: Metadata) -> list[Block]:
     headline = outline.blocks[outline.headline] if outline.headline >= 0 else None
     left_out = {headline, *recommendations(outline.blocks)}
     blocks = [block for block in blocks if block not in left_out]
+    # What was under a last heading is gone: a form, the comments or more links.
+    is_prose = sum(block.kind != "heading" for block in blocks) > 2
+    while is_prose and blocks[-1].kind == "heading" and len(blocks[-1].text) < 150:
+        blocks.pop()
     is_a_menu = len(blocks) < 4 and all(block.linked > 0.8 * len(block.text) for block in blocks)
     return [] if is_a_menu else _once(blocks)
 

@@ -12,7 +12,7 @@ from devtrends.model import Extent, Json, Mention
 from devtrends.text import charset
 from devtrends.text.dates import parse_date
 from devtrends.text.feed import shares, titles, values
-from devtrends.text.html.markup import clean
+from devtrends.text.html.markup import clean, html_to_line
 
 _PUBLISHED = ("published", "pubdate", "issued", "dcterms:issued", "dc:date", "date")
 _CHANGED = ("created", "dcterms:created", "updated", "modified", "dcterms:modified", "dc:modified")
@@ -167,7 +167,7 @@ def _title(fields: Fields, *, is_atom: bool) -> str:
     ):
         kind, text = element.get("type", "").lower(), _inner(element)
         if len(element) and "xhtml" in kind:
-            title = titles.line("".join(element.itertext()))
+            title = titles.line(html_to_line(text))
         elif kind in ("text", "text/plain", "plain") and not len(element):
             title = titles.line(text)
         elif is_atom and not kind and not len(element):

@@ -4,7 +4,7 @@ import html
 import re
 from html.entities import html5
 
-from devtrends.text.html.markup import clean
+from devtrends.text.html.markup import clean, html_to_line
 
 _MAX_LENGTH = 10_000
 _INLINE = (
@@ -16,6 +16,9 @@ _TAG = re.compile(rf"<(/?)({_INLINE})(?:\s[^<>]*+)?>", re.I)
 _BREAK = re.compile(r"(?<=\S)<br ?/?>(?![,.:?!])|<br ?/?>(?=\w)|<img\s[^<>]*?src=[^<>]*+>", re.I)
 _REFERENCE = re.compile(r"&(#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|[A-Za-z][A-Za-z0-9]{1,30};)")
 _OVER_ESCAPED = re.compile(rf"\w{_REFERENCE.pattern}|&#8\d\d\d;| &amp; ")
+_NOTATION = re.compile(
+    r"[^>]</(?:su[bp]|del|s|strike)>|</math>"
+)  # without which it says another thing
 _CDATA = re.compile(r"<!\[CDATA\[(.*)\]\]>", re.S)
 # Windows-1252 punctuation, written as if it were Latin-1.
 _PUNCTUATION = {code: bytes([code]).decode("cp1252", "ignore") for code in range(0x80, 0xA0)}
@@ -40,6 +43,8 @@ def from_html(text: str) -> str:
     text = text.strip()[:_MAX_LENGTH]
     if "<" in text:
         text = match[1] if (match := _CDATA.fullmatch(text)) else text
+        if _NOTATION.search(text):
+            return html_to_line(text)
         text = _BREAK.sub(" ", _without_pairs(text))
     return line(unescape(text) if "&" in text else text)
 

@@ -10,6 +10,7 @@ from selectolax.lexbor import LexborNode
 _TEX_ATTRIBUTES = ("alttext", "data-latex", "data-tex", "data-expr")
 _STYLE_GROUP = re.compile(r"\{\\(?:display|text|script)style\s(.*)\}", re.S)  # MediaWiki's
 _PICTURED = re.compile(r"(?<![a-z])(?:math|(?:la)?tex|formula|equation)(?![a-z])")
+_TEX = re.compile(r"\$[^$]++\$$|\$\$|\\[(\[]|.{0,30}\\[a-z]++[{^_]")
 _RENDERER = re.compile(r"latex\.(?:php|codecogs)|/render/math|/math/render|_images/math/")
 _ONE_TERM = re.compile(r"[-−]?(?:[\d.]+|[^\W\d]+)|\([^()]*\)|.?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2062\u2063")) | {0x2061: " ", 0x2064: " "}
@@ -44,7 +45,7 @@ def script_formula(script: LexborNode) -> str:
 def image_formula(image: LexborNode, alt: str) -> str:
     """Empty unless the image is a formula."""
     attributes = image.attrs
-    is_formula = _PICTURED.search(attributes.get("class") or "")
+    is_formula = _TEX.match(alt) or _PICTURED.search(attributes.get("class") or "")
     return _line(alt) if is_formula or _RENDERER.search(attributes.get("src") or "") else ""
 
 
@@ -110,6 +111,8 @@ def _mathml(node: LexborNode, depth: int) -> str:
     if tag in _SIGNS and len(parts) == len(_SIGNS[tag]) + 1:
         is_stacked = node.attrs.get("linethickness") in ("0", "0px", "0em")  # n choose k
         signs = ["", *([" choose "] if is_stacked else _SIGNS[tag])]
+        if tag == "mfrac" and len(parts[1]) > 1 and parts[1].isalpha():
+            parts[1] = f"({parts[1]})"  # a product
         return "".join(sign + _term(part) for sign, part in zip(signs, parts, strict=True))
     if tag == "msqrt":
         return f"√{_term(_joined(parts))}"

@@ -15,6 +15,7 @@ from devtrends.text.html.recommendations import recommendations
 # Boxes that plugins add to a post, in its page and in its feed alike.
 ADDED_BOXES = name_set("""
     related-posts jp-relatedposts yarpp-related yarpp-related-rss crp_related sharedaddy
+    related-articles recommended-posts recommended-articles recommended-for-you
     social-share share-buttons subscription-widget-wrap subscription-widget-wrap-editor
     """)
 GALLERIES = name_set("""
@@ -22,12 +23,12 @@ GALLERIES = name_set("""
     wp-block-jetpack-slideshow photo-gallery image-gallery
     """)
 _VERDICTS = (
-    dict.fromkeys(ADDED_BOXES | GALLERIES, SKIP)
+    dict.fromkeys(ADDED_BOXES | GALLERIES | {"carousel", "related"}, SKIP)
     | dict.fromkeys(LISTING_CLASSES, LISTING)
     | dict.fromkeys(notation.FORMULA_CLASSES, FORMULA)
 )
 _HIDING_STYLE = re.compile(r"display:\s*+none|visibility:\s*+hidden", re.I)
-HIDING_CLASSES = name_set("hidden d-none is-hidden sr-only visually-hidden")
+HIDING_CLASSES = name_set("hidden d-none is-hidden sr-only visually-hidden screen-reader-text")
 _SHOWN = re.compile(r":(?:block|flex|grid|inline|table)|\bd-\w\w-")  # on a wider screen
 _MAX_PICTURES = 10
 

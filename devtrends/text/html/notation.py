@@ -30,7 +30,7 @@ _CLASSES: dict[Meaning, str] = {
         """,
     "formula": " ".join(FORMULA_CLASSES),
     "struck": "line-through strike strikethrough strikeout struck",
-    "mark": "footnote-ref footnote-reference footnote-anchor footnote-number footnote-mark noteref",
+    "mark": "footnote footnote-ref footnote-reference footnote-anchor footnote-number noteref",
     "sup": "superscript",
     "sub": "subscript",
     "sidenote": "sidenote marginnote",
@@ -45,7 +45,9 @@ _STYLES: dict[Meaning, str] = {
 _STYLE = re.compile("|".join(f"(?P<{name}>{style})" for name, style in _STYLES.items()), re.I)
 # Style sheets set these apart from the word before them.
 _LABEL = re.compile(r"(?<![a-z])(?:date|time|author|byline|badge|published|description)(?![a-z])")
-_NOTE_LINK = re.compile(r"#(?:user-content-)?_?(?:fn|ftn|footnote|endnote|note|cite)", re.I)
+_NOTE_LINK = re.compile(
+    r"#(?:user-content-)?_?(?:fn|ftn|footnote|endnote|note|cite)[a-z_:-]{0,12}\d", re.I
+)
 _BACK_ARROWS = "↩↑⤴^\ufe0e\ufe0f"
 _ORDINALS = frozenset({"st", "nd", "rd", "th", "er", "re", "ère", "ème", "º", "ª"})
 _SIGNS = {"TM": "™", "SM": "℠"}
@@ -67,6 +69,8 @@ def meaning_of(attributes: Attributes) -> Meaning:
     if (style := attributes.get("style")) and (found := _STYLE.search(style)):
         return next(meaning for meaning in _STYLES if found[meaning])
     if (href := attributes.get("href")) and "#" in href and _NOTE_LINK.search(href):
+        return "mark"
+    if attributes.get("role") in ("doc-noteref", "doc-backlink"):
         return "mark"
     return "unseen" if "hidden" in attributes else ""
 

@@ -251,7 +251,7 @@ class BlockReader:
         after = "" if written[-1].isspace() else _first_character(node.next)
         if meaning == "mark" or (meaning == "sup" and hrefs):
             self._notes.update(href.partition("#")[2] for href in hrefs if "#" in href[:-1])
-            rewritten = notation.note_mark(text)
+            rewritten = text if before == "[" else notation.note_mark(text)
         elif meaning == "sup":
             rewritten = notation.raised(text, before, after)
         else:
@@ -277,10 +277,12 @@ class BlockReader:
         elif notation.is_emoji(node, alt):
             parts.append(alt)
         elif notation.is_description(alt):
-            is_word = parts and parts[-1][-2:-1].isalpha() and parts[-1][-1] == " "
-            is_value = box == "td" and not parts and not _first_character(node.next, words=True)
             following = _first_character(node.next, words=True)
-            if len(alt) <= 30 and (is_value or (is_word and following.islower())):
+            is_value = box == "td" and not parts and not following
+            is_word = parts and parts[-1][-2:-1].isalpha() and parts[-1][-1] == " "
+            if len(alt) <= 30 and (
+                is_value or (is_word and (following.islower() or len(alt) < 12))
+            ):
                 parts.append(alt)
             else:
                 self.pictures.append(node)

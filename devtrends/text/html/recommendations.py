@@ -10,17 +10,20 @@ _HEADING = re.compile(
     r"|(?:related|recommended|popular|similar|more|recent) (?:posts|articles|stories|reads))\W*",
     re.I,
 )
+_LEAD_IN = re.compile(r"\W?(?:related|recommended|read (?:more|next|also)|also read) ?:", re.I)
 _LONGEST_HEADING = 40
 _LONGEST_BLURB = 250
 
 
 def recommendations(blocks: list[Block]) -> set[Block]:
-    """Each such heading with its links, and their blurbs and dates."""
+    """Each such heading with its links, and their blurbs and dates; and "Related: a link"."""
     found: set[Block] = set()
     for index, block in enumerate(blocks):
         is_new = len(block.text) < _LONGEST_HEADING and block not in found
         if is_new and _HEADING.fullmatch(block.text) and (end := _end_of_links(blocks, index + 1)):
             found.update(blocks[index:end])
+        elif block.linked and block.is_link and _LEAD_IN.match(block.text):
+            found.add(block)
     return found
 
 

@@ -1,6 +1,7 @@
 """A page's title, author and date are its own, and whole."""
 
 import json
+from html import escape
 
 import pytest
 
@@ -31,6 +32,7 @@ def byline(found):
         '<div class="author-card"><a rel="author">Ann Ito</a></div><div>14.07.2026</div>',
         "<span>by <a>Ann Ito</a></span><span>14 Jul 2026</span><span>5 min read</span>",
         "<span>By Ann Ito</span><span>July 14th, 2026</span>",
+        "<span>By Ann Ito</span><span>Staff Writer</span><span>14 July 2026</span>",
         "<span>By</span><b>Ann Ito</b><i>2026/07/14</i>",
         "By Ann Ito, Updated Aug 1, 2026, Published Jul 14, 2026",
         '<p>Written by</p><p class="post-author-name">Ann Ito</p><p>2026年7月14日</p>',
@@ -64,6 +66,13 @@ def test_json_ld_is_read_in_any_wrapper(wrapper):
     data = json.dumps({"@type": "Article", "author": "Ann Ito", "datePublished": "2026-07-14"})
     head = f'<script type="application/ld+json">{wrapper.format(data)}</script>'
     assert byline(read("", head=head)) == ("Ann Ito", "2026-07-14")
+
+
+@pytest.mark.parametrize(
+    "data", ['{"@type":"Article","author":"Ann",}', escape('{"@type":"Article","author":"Ann"}')]
+)
+def test_json_ld_is_read_as_templates_spoil_it(data):
+    assert read("", head=f'<script type="application/ld+json">{data}</script>').author == "Ann"
 
 
 def test_of_several_articles_in_json_ld_the_page_is_the_one_with_its_title():

@@ -51,6 +51,17 @@ def test_rss_may_have_a_prefix(namespace, fault):
     assert (mention.title, mention.url) == ("A", "https://blog.test/a")
 
 
+@pytest.mark.parametrize(
+    "title",
+    [
+        "<title>10&lt;sup>6&lt;/sup> for &lt;s>40&lt;/s>25, in Vec&lt;T></title>",
+        '<title type="xhtml"><div>10<sup>6</sup> for <s>40</s>25, in Vec&lt;T></div></title>',
+    ],
+)
+def test_a_title_keeps_its_notation(title):
+    assert only(rss(title)).title == "10^6 for ~~40~~ 25, in Vec<T>"
+
+
 def test_hnrss_states_points_and_comments():
     text = '<p>Comments URL: <a href="/i">i</a></p><p>Points: 128</p><p># Comments: 0</p>'
     mention = only(rss(f"<title>A</title><description>{escape(text)}</description>"))

@@ -166,7 +166,7 @@ def test_a_title_about_markup_keeps_it(title):
 
 def test_a_title_loses_only_real_markup():
     title = "<![CDATA[<span class='x'>It&#146;s</span> m<sup>2</sup><br>now&nbsp;<i>on</i>]]>"
-    assert only(rss(f"<title>{title}</title>")).title == "It’s m2 now on"
+    assert only(rss(f"<title>{title}</title>")).title == "It’s m^2 now on"
     assert only(json_feed({"title": "Tasks &amp; Notes"})).title == "Tasks & Notes"
     plain = "Use &lt;b&gt;x&lt;/b&gt; and &amp;amp;"
     assert only(atom(f"<title>{plain}</title>")).title == "Use <b>x</b> and &amp;"
