@@ -69,7 +69,7 @@ async def test_a_name_that_is_not_configured_is_bad_usage(cli, command):
 
 
 async def test_check_refuses_a_watch_that_could_never_match(cli, desk):
-    desk.configure(watches={"w": {"query": "topic:rsut"}})
+    desk.rig.path.write_text(desk.rig.path.read_text().replace('"zig"', '"topic:rsut"'))
     result = await cli("check")
     assert result.code == 2
     assert 'watches.w.query: unknown topic "rsut"; did you mean "rust"?' in result.err
