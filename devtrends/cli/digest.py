@@ -12,7 +12,7 @@ from devtrends.clock import Clock
 from devtrends.config.notices import require_channels, require_name
 from devtrends.config.settings import Config
 from devtrends.model import ConfigError
-from devtrends.notices.digest import Assignment, Digest, read_digest, usual_assignment
+from devtrends.notices.digest import Assignment, Digest, read_digest, read_events, usual_assignment
 from devtrends.notices.formats import FORMATS
 from devtrends.store.postgres.database import Database
 from devtrends.store.queries.filters import MAX_LIMIT
@@ -68,7 +68,8 @@ def digest(
     if send:
         result = _send(config, assignment, now)
     else:
-        result = with_connection(config, lambda conn: read_digest(conn, config, assignment, now))
+        read = read_events if export else read_digest
+        result = with_connection(config, lambda conn: read(conn, config, assignment, now))
     if export:
         export.print(result.events, RankedEvent)
     elif not result.events:

@@ -24,7 +24,6 @@ from devtrends.store.queries.values import RankedEvent
 DEFAULT_PERIOD, DEFAULT_LIMIT = timedelta(hours=24), 15
 _RISING_TERMS = 5
 _MOST_CONSIDERED = 1_000  # events, in search of some that are new
-_SHORTEST_WINDOW, _LONGEST_WINDOW = timedelta(hours=48), timedelta(days=7)
 # What was posted just before a slot may be polled, or earn its points, only after it.
 _LATE = timedelta(hours=6)
 
@@ -60,22 +59,33 @@ def usual_assignment(config: Config, name: str | None, now: datetime) -> Assignm
 async def read_digest(
     conn: Connection, config: Config, assignment: Assignment, now: datetime
 ) -> Digest:
+    digest = await read_events(conn, config, assignment, now)
+    ending = await read_ending(conn, config, now, public=assignment.public)
+    return Digest(digest.events, [*digest.paragraphs, *ending])
+
+
+async def read_events(
+    conn: Connection, config: Config, assignment: Assignment, now: datetime
+) -> Digest:
+    """A digest without its ending, which takes as long again."""
     wanted = Filter(
         since=assignment.since,
         search=assignment.query or None,
         public=assignment.public,
         rules=Rules.of(config),
     )
-    window = min(max(now - assignment.since, _SHORTEST_WINDOW), _LONGEST_WINDOW)
     async with read_transaction(conn):
         events = await _best_events(conn, assignment, wanted, now)
-        paragraphs = await _write(conn, config, assignment.name, events, wanted, now)
-        terms = await rising(
-            conn, now, window=window, limit=_RISING_TERMS, public=wanted.public, mutes=wanted.rules
-        )
-        alarms = [] if wanted.public else await list_alarms(conn)
-    paragraphs += writing.rising_paragraphs(terms) + writing.alarm_paragraphs(alarms)
-    return Digest(events, paragraphs)
+        return Digest(events, await _write(conn, config, assignment.name, events, wanted, now))
+
+
+async def read_ending(
+    conn: Connection, config: Config, now: datetime, *, public: bool
+) -> list[Paragraph]:
+    """What is rising, and the open alarms."""
+    terms = await rising(conn, now, limit=_RISING_TERMS, public=public, mutes=Rules.of(config))
+    alarms = [] if public else await list_alarms(conn)
+    return writing.rising_paragraphs(terms) + writing.alarm_paragraphs(alarms)
 
 
 async def reread_edition(

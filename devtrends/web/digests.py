@@ -1,7 +1,9 @@
 """The digest as a page and as JSON, and the editions that were sent as Atom."""
 
+import asyncio
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
+from functools import partial
 
 from aiohttp import web
 
@@ -9,11 +11,13 @@ from devtrends.model import Json
 from devtrends.notices.digest import (
     Assignment,
     Digest,
-    read_digest,
+    read_ending,
+    read_events,
     reread_edition,
     usual_assignment,
 )
 from devtrends.notices.formats import html_fragment
+from devtrends.notices.layout import Paragraph
 from devtrends.output import timestamp
 from devtrends.store.digests import latest_editions
 from devtrends.store.postgres.database import Connection, get_meta
@@ -30,6 +34,7 @@ _MAX_EVENTS, _EDITIONS = 100, 10
 
 async def page(visit: Visit) -> web.Response:
     given = Parameters(visit, *_PARAMETERS, "edition", strict=False)
+    ending: list[Paragraph] = []
     if "edition" in given:
         number = given.count("edition", 1, most=10**9 - 1)
         found = await visit.site.read(lambda conn: _editions(conn, visit, given, number))
@@ -37,7 +42,10 @@ async def page(visit: Visit) -> web.Response:
             raise Refusal(404, "No edition has this number.")
         digest = found[0].digest
     else:
-        digest = await _current(visit, given)
+        read = partial(read_ending, config=visit.config, now=visit.now, public=visit.public)
+        digest, ending = await asyncio.gather(
+            _current(visit, given), visit.site.recall(("digest ending", visit.public), read)
+        )
     (title, dates), *body = digest.paragraphs
     return await render(
         visit,
@@ -46,7 +54,7 @@ async def page(visit: Visit) -> web.Response:
         title=title.text,
         dates=dates.text,
         is_empty=not digest.events,
-        body=html_fragment(body),
+        body=html_fragment([*body, *ending]),
     )
 
 
@@ -63,7 +71,7 @@ async def atom(visit: Visit) -> web.Response:
         return entries, await get_meta(conn, "database_id") or ""
 
     name = _name(visit, given)
-    entries, database = await visit.site.recall(("editions", name, visit.public), read)
+    entries, database = await visit.site.read(read)
     feed = {
         "title": f"devtrends: {name} digest" if name else "devtrends digests",
         "home_page_url": f"{origin}/digest",
@@ -94,7 +102,7 @@ def _assignment(visit: Visit, given: Parameters) -> Assignment:
 async def _current(visit: Visit, given: Parameters) -> Digest:
     assignment = _assignment(visit, given)
     return await visit.site.read(
-        lambda conn: read_digest(conn, visit.config, assignment, visit.now)
+        lambda conn: read_events(conn, visit.config, assignment, visit.now)
     )
 
 
@@ -121,7 +129,7 @@ async def _editions(
 
 async def _today(conn: Connection, visit: Visit, given: Parameters) -> list[_FeedEntry]:
     """Where none is sent, a feed reader still gets one digest a day."""
-    digest = await read_digest(conn, visit.config, _assignment(visit, given), visit.now)
+    digest = await read_events(conn, visit.config, _assignment(visit, given), visit.now)
     midnight = datetime.combine(visit.now.date(), time(), UTC)
     key = f"digest/{given.get('name', '')}/{midnight.date()}"
     return [_FeedEntry(key, "/digest", midnight, digest)] if digest.events else []
