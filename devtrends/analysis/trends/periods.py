@@ -4,12 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
-from itertools import accumulate
+from itertools import accumulate, groupby
+from math import sqrt
+from statistics import median_low
 
 DAY = timedelta(days=1)
 # Of the usual number of stories. A weekend day has about half. While the daemon was polling, a
 # quiet spell is real, unless it is so quiet that most sources must have been missing.
 _LITTLE, _LITTLE_WHILE_POLLING = 1 / 3, 1 / 8
+# Of what the same weekday brings in the weeks around, by whether the daemon polled on that day,
+# had polled before, or had not begun. Feeds make up for part of an outage afterwards.
+_MISSED_WHILE_POLLING, _MISSED_WHILE_STOPPED, _MISSED = 1 / 8, 2 / 3, 1 / 3
+_WEEKS_AROUND = (-4, -3, -2, -1, 1, 2, 3, 4)
+_DEVIATIONS = 3  # a shortfall within so many may be chance
+_TOO_MANY_MISSED = 1 / 8  # of a period's days: one of a week, four of a month
 
 
 class PeriodLength(StrEnum):
@@ -25,11 +33,17 @@ class Collected(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Day:
+    stories: int
+    is_polled: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Period:
     start: datetime
     end: datetime
     total: int  # stories
-    days_polled: int
+    days: Sequence[Day]
 
 
 def edges(since: datetime, until: datetime, step: PeriodLength) -> Iterator[datetime]:
@@ -59,13 +73,44 @@ def collection(periods: Sequence[Period], now: datetime) -> list[Collected]:
         _LITTLE * _usual(rates),
     )
 
+    whole_days = max((now - periods[0].start) // DAY, 0) if periods else 0
+    missed = _missed_days([day for period in periods for day in period.days][:whole_days])
+
     def judge(period: Period, days: float) -> Collected:
-        least = least_polled if period.days_polled >= days else least_unpolled
+        is_polled = sum(day.is_polled for day in period.days) >= days
+        least = least_polled if is_polled else least_unpolled
+        first = (period.start - periods[0].start).days
+        outage = missed.intersection(range(first, first + len(period.days)))
         if not period.total:
             return Collected.NONE
-        return Collected.LITTLE if period.total < least * days else Collected.FULL
+        if period.total < least * days or len(outage) >= _TOO_MANY_MISSED * len(period.days):
+            return Collected.LITTLE
+        return Collected.FULL
 
     return list(map(judge, periods, days))
+
+
+def _missed_days(days: Sequence[Day]) -> set[int]:
+    """The positions of the days that fall far short, alone or in a row."""
+    began = next((at for at, day in enumerate(days) if day.is_polled), len(days))
+    usual = [_usual_weekday(days, at) for at in range(len(days))]
+
+    def is_short(at: int) -> bool:
+        unpolled = _MISSED_WHILE_STOPPED if at > began else _MISSED
+        share = _MISSED_WHILE_POLLING if days[at].is_polled else unpolled
+        return days[at].stories < share * usual[at]
+
+    missed = set()
+    for run in (list(run) for short, run in groupby(range(len(days)), is_short) if short):
+        expected = sum(usual[at] for at in run)
+        if expected - sum(days[at].stories for at in run) > _DEVIATIONS * sqrt(expected):
+            missed.update(run)
+    return missed
+
+
+def _usual_weekday(days: Sequence[Day], at: int) -> float:
+    others = (at + 7 * weeks for weeks in _WEEKS_AROUND)
+    return median_low([days[other].stories for other in others if 0 <= other < len(days)] or [0])
 
 
 def _usual(rates: Sequence[float]) -> float:

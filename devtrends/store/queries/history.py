@@ -8,7 +8,14 @@ from itertools import islice, pairwise
 
 from devtrends.analysis.search.conditions import Condition, Words, leaves
 from devtrends.analysis.search.query import parse_query
-from devtrends.analysis.trends.periods import Collected, Period, PeriodLength, collection, edges
+from devtrends.analysis.trends.periods import (
+    Collected,
+    Day,
+    Period,
+    PeriodLength,
+    collection,
+    edges,
+)
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Arguments, BadParameter, Filter, read_transaction
 from devtrends.store.queries.selection import Selection, select
@@ -41,7 +48,8 @@ async def count_history(
     bounds = _bounds(wanted, step, now)
     async with read_transaction(conn):
         # With less, the bitmap of a common word turns lossy, and every text in it is read.
-        await conn.execute("SET LOCAL work_mem = '32MB'")
+        # A scan of the table reads them all too, at a cost that the planner puts far too low.
+        await conn.execute("SET LOCAL work_mem = '32MB'; SET LOCAL enable_seqscan = off")
         chosen = await select(conn, replace(wanted, search=None))
         hidden, *counts = await _count(conn, chosen, queries, bounds)
         periods = await _periods(conn, bounds, hidden)
@@ -93,8 +101,8 @@ async def _count(
                   AND dated_at >= {bind(bounds[0])} AND dated_at < {bind(bounds[-1])} GROUP BY at"""
         )
     selects += [
-        f"""SELECT {n}, {period}, count(*) FROM ({translator.stories(each)}) s
-            WHERE {is_shown} GROUP BY at"""
+        f"""SELECT {n}, {period}, count(DISTINCT id)
+            FROM ({translator.stories(each, may_repeat=True)}) s WHERE {is_shown} GROUP BY at"""
         for n, each in conditions.items()
         if n not in tests
     ]
@@ -114,18 +122,18 @@ def _has_words(condition: Condition) -> bool:
 async def _periods(
     conn: Connection, bounds: Sequence[datetime], hidden: Counter[int]
 ) -> list[Period]:
-    # A count for each period reads only the index of dates.
+    # A count for each day reads only the index of dates.
     rows = await conn.fetch(
-        """SELECT (SELECT count(*) FROM stories WHERE dated_at >= start AND dated_at < stop),
-                  (SELECT count(*) FROM generate_series(start, stop - '1 day'::interval, '1 day') d
-                   WHERE (SELECT true FROM poll_counts
-                          WHERE day = d::date AND outcome IN ('ok', 'unchanged') LIMIT 1))
-           FROM unnest($1::timestamptz[], $2::timestamptz[]) AS period (start, stop)
-           ORDER BY start""",
-        bounds[:-1],
-        bounds[1:],
+        """SELECT (SELECT count(*) FROM stories WHERE dated_at >= d AND dated_at < d + '1 day'),
+                  (SELECT true FROM poll_counts
+                   WHERE day = d::date AND outcome IN ('ok', 'unchanged') LIMIT 1)
+           FROM generate_series($1, $2::timestamptz - '1 day'::interval, '1 day') d ORDER BY d""",
+        bounds[0],
+        bounds[-1],
     )
-    return [
-        Period(start, end, rows[at][0] - hidden[at], rows[at][1])
-        for at, (start, end) in enumerate(pairwise(bounds))
-    ]
+    each_day = (Day(stories, bool(is_polled)) for stories, is_polled in rows)
+    periods = []
+    for at, (start, end) in enumerate(pairwise(bounds)):
+        days = list(islice(each_day, (end - start).days))
+        periods.append(Period(start, end, sum(day.stories for day in days) - hidden[at], days))
+    return periods

@@ -68,20 +68,20 @@ class Translator:
             return f"s.id IN (SELECT id FROM ({self.stories(condition)}) each)"
         return self.sql(condition)
 
-    def stories(self, condition: Condition) -> str:
+    def stories(self, condition: Condition, *, may_repeat: bool = False) -> str:
         """A SELECT of the `id` and `dated_at` of each story in the span that matches.
 
         Each alternative is asked apart, so that each can use its own index.
         """
-        selects = []
+        selects, distinct = [], "ALL" if may_repeat else "DISTINCT"
         for part in _gathered(AnyOf, parts_of(AnyOf, condition)) or [condition]:
             if is_words(part) or is_words(part, in_title=True):
                 found = self._documents(part, not is_words(part))
-                selects.append(f"SELECT DISTINCT d.story_id AS id, d.dated_at {found}")
+                selects.append(f"SELECT {distinct} d.story_id AS id, d.dated_at {found}")
             else:
                 passes = all_of([self.sql(part), *self._span("s")])
                 selects.append(f"SELECT s.id, s.dated_at FROM stories s WHERE {passes}")
-        return " UNION ".join(selects)
+        return f" UNION {distinct} ".join(selects)
 
     def source_ids(self, named: Named) -> list[int]:
         name = named.name.lower()

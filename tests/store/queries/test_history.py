@@ -5,11 +5,12 @@ import pytest
 
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.rules import Rules
-from devtrends.analysis.trends.periods import Period, PeriodLength, collection, edges
+from devtrends.analysis.trends.periods import Day, Period, PeriodLength, collection, edges
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import BadParameter, Filter
 from devtrends.store.queries.history import count_history
 from tests.newsroom import newsroom  # noqa: F401
+from tests.posts import Post, add_posts
 from tests.support import START
 
 DAY = timedelta(days=1)
@@ -70,9 +71,49 @@ def test_periods_follow_the_calendar(step, days):
 def test_thin_periods_are_told_from_quiet_and_unfinished_ones(totals, days_polled, expected):
     starts = [START + 7 * n * DAY for n in range(len(totals))]
     periods = [
-        Period(at, at + 7 * DAY, n, days_polled) for at, n in zip(starts, totals, strict=True)
+        Period(at, at + 7 * DAY, n, [Day(n // 7, bool(days_polled))] * 7)
+        for at, n in zip(starts, totals, strict=True)
     ]
     assert "".join(each[0] for each in collection(periods, starts[-1] + DAY)) == expected
+
+
+WEEK = [100, 100, 100, 100, 100, 45, 45]
+
+
+@pytest.mark.parametrize(
+    ("usual", "week", "polled", "expected"),
+    [
+        (WEEK, [100, 0, 0, 100, 100, 45, 45], "ynnyyyy", "l"),
+        (WEEK, [100, 0, 0, 100, 100, 45, 45], "nnnnnnn", "l"),  # a hole in a backfill
+        (WEEK, [100, 3, 5, 100, 100, 45, 45], "yyyyyyy", "l"),  # only one small source answered
+        (WEEK, [100, 55, 50, 60, 100, 45, 45], "ynnnyyy", "l"),  # feeds made up for half
+        (WEEK, [100, 60, 0, 60, 100, 45, 45], "yynyyyy", "l"),  # from noon to noon
+        (WEEK, [100, 100, 100, 100, 100, 0, 0], "yyyyynn", "l"),
+        (WEEK, [100, 95, 90, 100, 100, 45, 45], "ynnyyyy", "f"),  # they made up for all
+        (WEEK, [100, 40, 30, 60, 100, 45, 45], "yyyyyyy", "f"),  # holidays
+        ([9, 9, 9, 9, 9, 0, 0], [9, 9, 9, 9, 9, 0, 0], "nnnnnnn", "f"),  # no news at weekends
+        ([2] * 7, [2, 0, 0, 2, 2, 2, 2], "nnnnnnn", "f"),  # chance
+        ([5] * 7, [5, 0, 0, 0, 5, 5, 5], "ynnnyyy", "l"),
+    ],
+)
+def test_an_outage_of_days_marks_its_week(usual, week, polled, expected):
+    other = [Day(stories, "y" in polled) for stories in usual]
+    weeks = [other, other, [Day(n, p == "y") for n, p in zip(week, polled, strict=True)], other]
+    periods = [
+        Period(START + 7 * n * DAY, START + 7 * (n + 1) * DAY, sum(d.stories for d in days), days)
+        for n, days in enumerate(weeks)
+    ]
+    assert "".join(each[0] for each in collection(periods, START + 28 * DAY)) == f"ff{expected}f"
+
+
+async def test_an_outage_is_marked_by_day_and_week_but_is_slight_in_a_month(conn):
+    monday = datetime(2026, 2, 2, tzinfo=UTC)
+    days = [monday + n * DAY for n in range(-1, 27) if n not in (8, 9)]
+    await add_posts(conn, [Post(n + 1, "", "", day) for n, day in enumerate(days * 10)])
+    for step, expected in (("day", "f" * 8 + "nn" + "f" * 17), ("week", "flff"), ("month", "f")):
+        wanted, now = Filter(since=monday), monday + 27 * DAY
+        points = await count_history(conn, ["x"], wanted, PeriodLength(step), now)
+        assert "".join(point.collection[0] for point in points) == expected
 
 
 async def test_limits_are_named(conn):
