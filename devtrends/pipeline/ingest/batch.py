@@ -8,7 +8,7 @@ from devtrends import heap
 from devtrends.model import ExtractionStatus, Failure, Json, Normalized, Outcome, Snapshot
 from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.identity import Item
-from devtrends.pipeline.ingest.mentions import ItemList, NotCleaned, ingest
+from devtrends.pipeline.ingest.mentions import NotCleaned, PayloadItems, ingest
 from devtrends.pipeline.ingest.normalizer import ParseResult, normalize
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
@@ -31,7 +31,7 @@ class ParsedBatch:
     """A batch of payloads, read but not yet written."""
 
     results: dict[int, ParseResult] = field(default_factory=dict)  # by fetch id
-    documents: list[ItemList] = field(default_factory=list)
+    documents: list[PayloadItems] = field(default_factory=list)
     snapshots: list[tuple[Fetch, Snapshot]] = field(default_factory=list)
     # What writing did, beside the results' own counts.
     snapshots_changed: int = 0
@@ -53,7 +53,9 @@ def parse(runtime: Runtime, batch: Sequence[Job]) -> ParsedBatch:
     return parsed
 
 
-def _item_list(fetch: Fetch, configured: ConfiguredSource, found: Normalized) -> ItemList | None:
+def _item_list(
+    fetch: Fetch, configured: ConfiguredSource, found: Normalized
+) -> PayloadItems | None:
     wanted = PastWanted.of(fetch.payload.part)
     pages = backlog.UNFETCHED if wanted else configured.pages
     items = [
@@ -61,7 +63,9 @@ def _item_list(fetch: Fetch, configured: ConfiguredSource, found: Normalized) ->
     ]
     has_backlog = configured.source.has_backlog
     return (
-        ItemList(fetch, configured.id, items, pages, bool(wanted), has_backlog) if items else None
+        PayloadItems(fetch, configured.id, items, pages, bool(wanted), has_backlog)
+        if items
+        else None
     )
 
 

@@ -38,7 +38,7 @@ _ERASABLE = ("url", "title", "published_at", "author", "tags", "canonical_url")
 
 
 @dataclass(frozen=True, slots=True)
-class ItemList:
+class PayloadItems:
     """The items of one payload."""
 
     fetch: Fetch
@@ -60,7 +60,9 @@ class NotCleaned(Exception):
     """An item that seemed unchanged must be written after all."""
 
 
-async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
+async def ingest(
+    conn: Connection, worker: Worker, documents: Sequence[PayloadItems]
+) -> MentionCounts:
     """Call it inside `Database.write`."""
     counts = MentionCounts()
     for portion in _portions(documents):
@@ -70,7 +72,7 @@ async def ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]
     return counts
 
 
-def _portions(documents: Sequence[ItemList]) -> Iterator[Sequence[ItemList]]:
+def _portions(documents: Sequence[PayloadItems]) -> Iterator[Sequence[PayloadItems]]:
     """Planning takes kilobytes an item. A site's list repeats no key, so it can go piecemeal."""
     if all(len(d.items) <= _PORTION or not d.has_backlog for d in documents):
         yield documents
@@ -81,7 +83,9 @@ def _portions(documents: Sequence[ItemList]) -> Iterator[Sequence[ItemList]]:
             yield [replace(document, items=document.items[start : start + size], start=start)]
 
 
-async def _ingest(conn: Connection, worker: Worker, documents: Sequence[ItemList]) -> MentionCounts:
+async def _ingest(
+    conn: Connection, worker: Worker, documents: Sequence[PayloadItems]
+) -> MentionCounts:
     keys = {(d.source_id, key) for d in documents for item in d.items for key in item.keys}
     plan = _Plan(await mentions.look_up_keys(conn, keys) if keys else [])
     documents = await worker.run(plan.unsettled, documents) if keys else []
@@ -110,7 +114,7 @@ class _Draft:
     """A mention that is to be written."""
 
     id: int  # negative until a new one is numbered
-    document: ItemList
+    document: PayloadItems
     item: Item
     first_seen_at: datetime
     stored: Row | None
@@ -148,7 +152,7 @@ class _Plan:
             if item_hash is not None:
                 self._seen[mention_id] = _Seen(item_hash, fetch_id, first_seen_at)
 
-    def unsettled(self, documents: Sequence[ItemList]) -> list[ItemList]:
+    def unsettled(self, documents: Sequence[PayloadItems]) -> list[PayloadItems]:
         """The documents that may change something. Notes what `decide` needs loaded for them."""
         changing: set[int] = set()
         kept = []
@@ -170,7 +174,7 @@ class _Plan:
         return kept
 
     def decide(
-        self, documents: Sequence[ItemList], stored: Sequence[Row], unpolled: set[int]
+        self, documents: Sequence[PayloadItems], stored: Sequence[Row], unpolled: set[int]
     ) -> None:
         for row in stored:
             self._stored[row["id"]] = row
@@ -195,7 +199,7 @@ class _Plan:
             if mention_id is not None and mention_id < 0:
                 self.new_keys[key] = ids[-mention_id - 1]
 
-    def _is_settled(self, mention_id: int, document: ItemList, item: Item) -> bool:
+    def _is_settled(self, mention_id: int, document: PayloadItems, item: Item) -> bool:
         seen = self._seen.get(mention_id)
         if seen is None:  # pruned
             return True
@@ -203,11 +207,11 @@ class _Plan:
         return not is_stale and not self._is_earlier(document, seen)
 
     @staticmethod
-    def _is_earlier(document: ItemList, seen: _Seen) -> bool:
+    def _is_earlier(document: PayloadItems, seen: _Seen) -> bool:
         fetch = document.fetch
         return fetch.id < seen.fetch_id and fetch.fetched_at < seen.first_seen_at
 
-    def _note_reused_ids(self, document: ItemList) -> None:
+    def _note_reused_ids(self, document: PayloadItems) -> None:
         """A feed that shows one item at a time never repeats an id within a document."""
         known, lookalikes = self._keys[document.source_id], self._lookalikes[document.source_id]
         for item in document.items:
@@ -219,7 +223,7 @@ class _Plan:
             ):
                 known[key] = self.new_keys[document.source_id, key] = None
 
-    def _identify(self, document: ItemList) -> Iterator[tuple[Item, int, int]]:
+    def _identify(self, document: PayloadItems) -> Iterator[tuple[Item, int, int]]:
         """Each distinct item, with its key and its mention's id."""
         known = self._keys[document.source_id]
         by_key: dict[int, Item] = {}
@@ -241,7 +245,7 @@ class _Plan:
                 yield item, key, mention_id
 
     def _note_arrivals(
-        self, document: ItemList, new: dict[int, Item], *, is_first_poll: bool
+        self, document: PayloadItems, new: dict[int, Item], *, is_first_poll: bool
     ) -> None:
         found, at = [item.mention for item in new.values()], document.fetch.fetched_at
         if document.is_backfilled:
@@ -252,7 +256,7 @@ class _Plan:
             arrivals = [Arrival(at)] * len(new)
         self._arrivals.update(zip(new, arrivals, strict=True))
 
-    def _update(self, document: ItemList, item: Item, mention_id: int) -> None:
+    def _update(self, document: PayloadItems, item: Item, mention_id: int) -> None:
         fetch, seen = document.fetch, self._seen.get(mention_id)
         if seen is None and mention_id > 0:  # pruned
             return
@@ -278,7 +282,7 @@ class _Plan:
         self._draft(document, item, mention_id)
         self._lookalikes[document.source_id].remember(mention_id, Appearance.of(item))
 
-    def _would_erase(self, mention_id: int, document: ItemList, item: Item) -> bool:
+    def _would_erase(self, mention_id: int, document: PayloadItems, item: Item) -> bool:
         """Whether today's options find less in an old payload than those that it was sent for."""
         stored = self._stored.get(mention_id)
         if stored is None or stored["fetch_id"] != document.fetch.id:
@@ -288,7 +292,7 @@ class _Plan:
             stored[name] and not getattr(item.mention, name) for name in _ERASABLE
         )
 
-    def _draft(self, document: ItemList, item: Item, mention_id: int) -> _Draft:
+    def _draft(self, document: PayloadItems, item: Item, mention_id: int) -> _Draft:
         first_seen_at = self._seen[mention_id].first_seen_at
         draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
         arrival = self._arrivals.get(mention_id)
@@ -297,7 +301,7 @@ class _Plan:
         self.drafts[mention_id] = draft
         return draft
 
-    def _note_sharing(self, document: ItemList, item: Item, key: int, mention_id: int) -> None:
+    def _note_sharing(self, document: PayloadItems, item: Item, key: int, mention_id: int) -> None:
         draft, stored = self.drafts.get(mention_id), self._stored.get(mention_id)
         if draft is None and (stored is None or stored["item_hash"] != item.item_hash):
             return
