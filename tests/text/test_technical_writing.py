@@ -138,6 +138,9 @@ CARDS = {
     "MkDocs": '<div class="card"><p><strong>{0}</strong><hr><p>{1}<p><a href="/{0}">Go</a></div>',
     "Sphinx": '<div class="sd-card"><div class="sd-card-body"><div class="sd-card-title">{0}</div>'
     '<p class="sd-card-text">{1}</div><a href="/{0}"><span>Open</span></a></div>',
+    "labelled": '<div class="card"><p>📦<h3><a href="/{0}">{0}</a></h3><p>{1}<p>Beta</div>',
+    "stretched": '<div class="card"><a href="/{0}"></a><h3>{0}</h3><p>{1}</div>',
+    "inline": '<a class="link-card" href="/{0}"><span>{0}</span><span class="desc">{1}</span></a>',
     "plain": '<div><h3><a href="/{0}">{0}</a></h3><p>{1}</p></div>',
 }
 

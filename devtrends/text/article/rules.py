@@ -1,34 +1,23 @@
 """Parts of an article that rules keep or drop, since the model's labels disagree about them."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left
 
 from devtrends.text.article import vocabulary
 from devtrends.text.article.outline import APPEAL, CLOSING, Outline, Passage, Region
 from devtrends.text.article.page import PART
-from devtrends.text.html.blocks import Block
 
-_NOT_THE_ARTICLE = PART["comments"] | PART["promo"] | PART["overlay"] | PART["chrome"]
-_NOT_A_CATALOGUE = _NOT_THE_ARTICLE | sum(
-    PART[name] for name in ("related", "footer", "aside", "share", "byline", "contents", "hidden")
-)
+NOT_THE_ARTICLE = PART["comments"] | PART["promo"] | PART["overlay"] | PART["chrome"]
 _OPENABLE = PART["fold"] | PART["questions"]
-_OF_A_POST = re.compile(
-    r"\b(?:19|20)\d\d\b|\bmin(?:ute)?s? read|\bago\b|(?:…|\.\.\.\]?)$|^by ", re.I
-)
-_MINOR = 0.3  # of the page's prose
 _BIBLIOGRAPHY = re.compile(r"references|bibliography|sources|cit(?:ed|ations)", re.I)
 _MAX_FOOTNOTES = 15  # more, under such a heading, are a list of works and no part of the text
-_LONGEST_TITLE = 70
-_LONGEST_CARD = 350  # characters in a block
 
 
 def keep_notes(outline: Outline, kept: set[Passage]) -> None:
     """Warning boxes in the article or at its edges, and the footnotes that follow it."""
-    first, body = _extent(outline, kept)
+    first, body = extent(outline, kept)
     last = max(passage.start for passage in kept)
-    unwanted = (_NOT_THE_ARTICLE | PART["byline"]) & ~outline.core.within
+    unwanted = (NOT_THE_ARTICLE | PART["byline"]) & ~outline.core.within
     notes = [index for index, block in enumerate(outline.blocks) if block.is_footnote]
     is_bibliography = len(notes) > _MAX_FOOTNOTES and any(
         _BIBLIOGRAPHY.search(block.text[:30])
@@ -65,71 +54,6 @@ def _is_remark(outline: Outline, aside: Region, last_kept: int) -> bool:
     return is_amid and is_prose and aside.within & ~outline.core.within == PART["aside"]
 
 
-def keep_catalogues(outline: Outline, kept: set[Passage], *, is_manual: bool) -> None:
-    """Sections made of cards, each a link with a title and a sentence.
-
-    A blog's teasers look alike, but are dated, named or headed as such, or follow the article.
-    """
-    first, body = _extent(outline, kept)
-    blocks, unwanted = outline.blocks, _NOT_A_CATALOGUE & ~body.within
-    starts = [passage.start for passage in outline.passages]
-    last_kept = max(passage.start for passage in kept)
-    for start, end, count in _card_runs(blocks, first + 1, len(blocks) if is_manual else body.end):
-        at = bisect_right(starts, start - 1) - 1
-        above = outline.passages[max(at, 0)]
-        is_headed = blocks[start - 1].kind == "heading"
-        is_within = start < last_kept or (is_headed and above.region is body)
-        if (count < 2 and not (is_manual and is_headed)) or not (is_manual or is_within):
-            continue
-        if any(_OF_A_POST.search(block.text) for block in blocks[start:end]) and not is_manual:
-            continue
-        cards = outline.passages[bisect_right(starts, start) - 1 : bisect_left(starts, end)]
-        cards += [above] if is_headed else []
-        is_recommended = above.manner == CLOSING and is_headed
-        if not is_recommended and not any(card.region.within & unwanted for card in cards):
-            kept.update(cards)
-
-
-def _card_runs(blocks: list[Block], index: int, stop: int) -> Iterator[tuple[int, int, int]]:
-    """Where each row of cards starts and ends, and how many it has."""
-    for start in range(index, stop):
-        if start < index or not (blocks[start].linked or blocks[min(start + 2, stop - 1)].linked):
-            continue
-        index, count = start, 0
-        while index < stop and (size := _card_size(blocks[index : index + 4])):
-            index, count = index + size, count + 1
-        if count:
-            yield start, index, count
-
-
-def _card_size(blocks: list[Block]) -> int:
-    """How many of these blocks make a card, if one starts with the first."""
-    title = blocks[0]
-    if not (title.linked or title.bold or len(title.text) < _LONGEST_TITLE) or title.kind == "row":
-        return 0
-    if title.linked and len(title.pieces) > 1:  # all on one line
-        name, *rest = [piece.strip() for piece in title.pieces if not piece.isspace()] or [""]
-        is_linked = title.linked >= len(name) and name[:1].isupper()
-        if is_linked and rest and rest[0].lstrip("-–—: ")[:1].isupper() and _is_sentence(rest[0]):
-            return 1
-    if len(blocks) < 2 or len(title.text) >= _LONGEST_TITLE or title.text[-1] in ".:":
-        return 0
-    sentence = blocks[1]
-    if sentence.kind in ("heading", "code", "row") or not _is_sentence(sentence.text):
-        return 0
-    has_button = len(blocks) > 2 and blocks[2].kind == "text" and blocks[2].is_link
-    if title.hrefs and title.is_link and not title.hrefs[0].startswith("#"):
-        if sentence.is_link and sentence.hrefs not in ((), title.hrefs):
-            return 0
-        return 3 if has_button and blocks[2].hrefs == title.hrefs else 2
-    is_title = title.tag != "p" or title.bold
-    return 3 if has_button and is_title and not sentence.linked else 0
-
-
-def _is_sentence(text: str) -> bool:
-    return len(text) < _LONGEST_CARD and (text.count(" ") >= 2 or text.endswith("。"))
-
-
 def drop_extras(outline: Outline, kept: set[Passage]) -> None:
     """Galleries, boxes of related posts, and paragraphs that are hidden for good."""
     extras = (PART["gallery"] | PART["unshown"] | PART["related"]) & ~outline.core.within
@@ -151,7 +75,7 @@ def _is_extra(outline: Outline, box: Region, parts: int) -> bool:
     return box.end - box.start <= 3 and not box.within & ~outline.core.within & _OPENABLE
 
 
-def _extent(outline: Outline, kept: set[Passage]) -> tuple[int, Region]:
+def extent(outline: Outline, kept: set[Passage]) -> tuple[int, Region]:
     """Where the article begins, with its headline; and the smallest region that holds it."""
     first, last = min(p.start for p in kept), max(p.end for p in kept)
     region = outline.homes[first]

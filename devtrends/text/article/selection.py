@@ -1,11 +1,12 @@
 """Which of a page's blocks are its main text."""
 
 from devtrends.text.article import threads
+from devtrends.text.article.catalogues import keep_catalogues
 from devtrends.text.article.features import describe
 from devtrends.text.article.metadata import Metadata
 from devtrends.text.article.outline import LINKS, PLAIN, Outline, Passage
 from devtrends.text.article.page import PART
-from devtrends.text.article.rules import drop_extras, keep_catalogues, keep_notes
+from devtrends.text.article.rules import drop_extras, keep_notes
 from devtrends.text.article.scorer import log_odds
 from devtrends.text.html.blocks import Block
 from devtrends.text.html.recommendations import recommendations

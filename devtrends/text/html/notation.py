@@ -12,7 +12,9 @@ from selectolax.lexbor import LexborNode
 from devtrends.text.html.nesting import name_set
 
 Attributes = dict[str, str | None]
-Meaning = Literal["", "unseen", "formula", "struck", "sup", "sub", "mark", "sidenote", "label"]
+Meaning = Literal[
+    "", "unseen", "formula", "struck", "sup", "sub", "mark", "sidenote", "label", "card"
+]
 
 # These stand around struck text until its block is whole. The parser emits no lone surrogate.
 STRUCK_START, STRUCK_END = "\ud800", "\ud801"
@@ -44,7 +46,10 @@ _STYLES: dict[Meaning, str] = {
 }
 _STYLE = re.compile("|".join(f"(?P<{name}>{style})" for name, style in _STYLES.items()), re.I)
 # Style sheets set these apart from the word before them.
-_LABEL = re.compile(r"(?<![a-z])(?:date|time|author|byline|badge|published|description)(?![a-z])")
+_LABEL = re.compile(
+    r"(?<![a-z])(?:date|time|author|byline|badge|published|desc|description|subtitle)(?![a-z])"
+)
+_CARD = re.compile(r"(?:card|tile)(?!\S)")  # a link that style makes a box
 _NOTE_LINK = re.compile(
     r"#(?:user-content-)?_?(?:fn|ftn|footnote|endnote|note|cite)[a-z_:-]{0,12}\d", re.I
 )
@@ -80,6 +85,8 @@ def _meaning_of_class(names: str) -> Meaning:
     for name in names.split():
         if name in _MEANINGS:
             return _MEANINGS[name]
+    if _CARD.search(names):
+        return "card"
     return "label" if _LABEL.search(names) else ""
 
 

@@ -164,7 +164,7 @@ class BlockReader:
                 elif role >= _SPAN:
                     attributes = node.attributes
                     meaning = meaning_of(attributes) if attributes else ""
-                    if tag in _MEANING_OF_TAG and meaning in ("", "label"):
+                    if tag in _MEANING_OF_TAG and meaning in ("", "label", "card"):
                         meaning = _MEANING_OF_TAG[tag]
                     if notes and (attributes.get("id") or attributes.get("name")) in notes:
                         self._is_footnote = True
@@ -176,6 +176,11 @@ class BlockReader:
                         elif meaning == "label":
                             if parts and not in_code and parts[-1][-1:].isalnum():
                                 parts.append(" ")
+                            meaning = ""
+                        elif meaning == "card":
+                            if parts and role == _LINK and box == "div":
+                                self._flush(box, linked, away, bold)
+                                linked = away = bold = 0
                             meaning = ""
                         elif meaning == "sidenote":
                             parts.append(" (")
