@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from devtrends.analysis.trends.rising import publisher
+from devtrends.analysis.publishers import publisher
 from devtrends.analysis.trends.terms import spelled_terms
 from devtrends.store.postgres.database import Connection
 from devtrends.store.stories import StoryTerms, save_terms
@@ -23,6 +23,8 @@ class Post(NamedTuple):
     url: str
     posted: datetime
     topics: Sequence[str] = ()
+    source: str = "a"
+    points: int | None = None
 
 
 def read_posts(corpus: Path, *, join: bool = True) -> list[Post]:
@@ -35,6 +37,8 @@ def read_posts(corpus: Path, *, join: bool = True) -> list[Post]:
                 post["title"],
                 post["url"],
                 datetime.fromisoformat(post["posted"]),
+                source=post["site"],
+                points=post["score"],
             )
             for number, post in enumerate(map(json.loads, lines), 1)
         ]
@@ -43,18 +47,20 @@ def read_posts(corpus: Path, *, join: bool = True) -> list[Post]:
 async def add_posts(conn: Connection, posts: Sequence[Post]) -> set[int]:
     """Write the rows that the pipeline would, short of their terms. Returns the stories' ids."""
     await conn.execute(
-        "INSERT INTO sources (name, type) VALUES ('a', 'feed') ON CONFLICT DO NOTHING"
+        "INSERT INTO sources (name, type) SELECT unnest($1::text[]), 'feed' ON CONFLICT DO NOTHING",
+        list({post.source for post in posts}),
     )
     await conn.execute(
         """WITH post AS (
                SELECT * FROM unnest($1::bigint[], $2::text[], $3::text[], $4::timestamptz[],
-                                    $5::text[]) AS p (id, title, url, at, topics)
+                                    $5::text[], $6::text[], $7::bigint[])
+                   AS p (id, title, url, at, topics, source, points)
            ), entry AS (
                INSERT INTO entries (id, url_hash, first_seen_at, dated_at, story_id)
                SELECT id, int8send(id), at, at, id FROM post ON CONFLICT DO NOTHING
            ), mention AS (
-               INSERT INTO mentions (source_id, entry_id, first_seen_at, updated_at)
-               SELECT (SELECT min(id) FROM sources), id, at, at FROM post
+               INSERT INTO mentions (source_id, entry_id, first_seen_at, updated_at, score)
+               SELECT (SELECT id FROM sources WHERE name = source), id, at, at, points FROM post
            )
            INSERT INTO stories (id, title, url, dated_at, mentioned_at, topics, evidence, is_public,
                                 source_ids, sites, public_sites)
@@ -62,6 +68,7 @@ async def add_posts(conn: Connection, posts: Sequence[Post]) -> set[int]:
            FROM post ON CONFLICT DO NOTHING""",
         *list(zip(*posts, strict=True))[:4],
         [" ".join(post.topics) for post in posts],
+        *list(zip(*posts, strict=True))[5:],
     )
     return {post.story for post in posts}
 

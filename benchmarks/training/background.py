@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.tagged import CORPUS, read_stories
-from devtrends.analysis.trends.rising import BACKGROUND
+from devtrends.analysis.trends.background import BACKGROUND
 from devtrends.analysis.trends.terms import spelled_terms, tokens
 from devtrends.text.common_words import NO_TERM
 

@@ -7,7 +7,7 @@ from devtrends.cli.app import Moment, export_options, require_config, with_conne
 from devtrends.cli.output import Export, LinkCell, print_table, say, sparkline
 from devtrends.clock import Clock
 from devtrends.config.values import parse_duration
-from devtrends.store.queries.trends import RisingTerm, rising
+from devtrends.store.queries.trends import RisingTerm, read_trends
 from devtrends.wording import headline
 
 _TITLE_LENGTH = 100
@@ -53,14 +53,16 @@ def trends(
     mutes = Rules.of(config)
     found = with_connection(
         config,
-        lambda conn: rising(conn, now, window=window, topics=topics, limit=limit, mutes=mutes),
+        lambda conn: read_trends(conn, now, window=window, topics=topics, limit=limit, mutes=mutes),
     )
+    if found.too_little_past:
+        say(found.too_little_past, err=True)
     if export:
-        export.print(found, RisingTerm)
-    elif found:
+        export.print(found.terms, RisingTerm)
+    elif found.terms:
         heading = "~Topic" if topics else "~Term"
-        print_table([">Stories", ">Usual", "History", heading], _rows(found))
-    else:
+        print_table([">Stories", ">Usual", "History", heading], _rows(found.terms))
+    elif not found.too_little_past:
         say("Nothing is rising. A longer --window may show more.", err=True)
 
 

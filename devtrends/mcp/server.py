@@ -27,7 +27,7 @@ from devtrends.store.queries.filters import MAX_ID, Filter, parse_window
 from devtrends.store.queries.history import count_history
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.status import overview, source_health
-from devtrends.store.queries.trends import rising
+from devtrends.store.queries.trends import read_trends
 from devtrends.store.queries.whole_story import whole_story
 from devtrends.wording import shortened
 
@@ -133,7 +133,7 @@ class Tools:
     ) -> str:
         """Terms that are in more stories than their past predicts, strongest first."""
         async with self._reading() as (conn, config, now):
-            found = await rising(
+            found = await read_trends(
                 conn,
                 now,
                 window=parse_window(window),
@@ -141,7 +141,7 @@ class Tools:
                 limit=min(limit, MAX_ITEMS),
                 mutes=Rules.of(config),
             )
-        return reply(found)
+        return reply(found.terms, too_little_past=found.too_little_past)
 
     async def history(
         self,

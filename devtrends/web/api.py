@@ -20,7 +20,7 @@ from devtrends.store.queries.history import count_history
 from devtrends.store.queries.profiles import latest_profiles, snapshot_history
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.status import source_health
-from devtrends.store.queries.trends import rising
+from devtrends.store.queries.trends import read_trends
 from devtrends.store.queries.whole_story import whole_story
 from devtrends.web.parameters import (
     FILTERS,
@@ -108,7 +108,7 @@ async def trends(visit: Visit) -> web.Response:
     at = parse_time("at", given["at"], visit.now) if "at" in given else visit.now
     span = _Span(given, "trends", 20)
     found = await visit.site.read(
-        lambda conn: rising(
+        lambda conn: read_trends(
             conn,
             at,
             window=window,
@@ -118,7 +118,9 @@ async def trends(visit: Visit) -> web.Response:
             mutes=visit.rules,
         )
     )
-    return await _list(visit, span.page(found[span.part]))
+    return await _list(
+        visit, span.page(found.terms[span.part]), too_little_past=found.too_little_past
+    )
 
 
 async def history(visit: Visit) -> web.Response:
@@ -173,8 +175,10 @@ class _Span:
         return Page(part[: self.limit], cursor)
 
 
-async def _list(visit: Visit, page: Page[object], why: Sequence[str] = ()) -> web.Response:
-    notes = {"searched_since": page.searched_since, "hints": why, "is_cut": page.is_cut}
+async def _list(
+    visit: Visit, page: Page[object], why: Sequence[str] = (), **more: object
+) -> web.Response:
+    notes = {"searched_since": page.searched_since, "hints": why, "is_cut": page.is_cut} | more
     notes = {name: note for name, note in notes.items() if note}
     return await visit.site.compute(
         lambda: json_reply({"items": page.items, "next_cursor": page.cursor} | notes)

@@ -19,7 +19,13 @@ from devtrends.store.queries.filters import MAX_LIMIT, Page
 from devtrends.store.queries.profiles import latest_profiles
 from devtrends.store.queries.stats import funnel
 from devtrends.store.queries.status import last_outcomes, overview, source_health
-from devtrends.store.queries.trends import RisingTerm, TopicHistory, rising, topic_history
+from devtrends.store.queries.trends import (
+    RisingTerm,
+    TopicHistory,
+    read_trends,
+    rising,
+    topic_history,
+)
 from devtrends.store.queries.values import ListedStory
 from devtrends.store.queries.whole_story import whole_story
 from devtrends.web.access import NOT_FOUND
@@ -91,10 +97,10 @@ async def story(visit: Visit) -> web.Response:
 async def trends(visit: Visit) -> web.Response:
     given = Parameters(visit, "window", strict=False)
     window, now, public = given.window(), visit.now, visit.public
-    terms, topics = await asyncio.gather(
+    found, topics = await asyncio.gather(
         visit.site.recall(
             ("terms", public, window),
-            lambda conn: rising(
+            lambda conn: read_trends(
                 conn, now, window=window, limit=12, public=public, mutes=visit.rules
             ),
         ),
@@ -104,7 +110,7 @@ async def trends(visit: Visit) -> web.Response:
         ),
     )
     days = [now - timedelta(days=back) for back in reversed(range(TOPIC_DAYS))]
-    return await render(visit, "trends.html", given, terms=terms, topics=topics, days=days)
+    return await render(visit, "trends.html", given, **vars(found), topics=topics, days=days)
 
 
 async def profiles(visit: Visit) -> web.Response:

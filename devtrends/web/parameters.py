@@ -16,7 +16,7 @@ from devtrends.web.site import Refusal, Visit
 
 T = TypeVar("T")
 
-FILTERS = ("q", "topic", "source", "since", "until", "min_sources", "muted")
+FILTERS = ("q", "topic", "source", "term", "since", "until", "min_sources", "muted")
 PAGING = ("limit", "cursor")
 MAX_LIMIT = 500
 MAX_BYTES = 4_000_000  # a page of a list ends at this size

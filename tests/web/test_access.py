@@ -96,6 +96,8 @@ async def test_a_public_site_shows_nothing_of_newsletters(site, news, clock, mon
         private = await news.post(
             f"Zeppelin in Rust {n}", "Zeppelin.", source=f"mail-{n}", url=f"https://s{n}.example/"
         )
+    for n in range(3):  # a past for terms to rise against
+        await news.post(f"Old news {n}", hours=200)
     paths = [*(path for path in PATHS if path not in OPERATORS), "/api/entries?text=1"]
     site.configure(public=True, token=TOKEN)
     # The operator goes first, and what is remembered of that visit lasts for the next.

@@ -16,6 +16,8 @@ async def filled(site, news, rig, conn, clock):
     for n in range(14):
         title = f"{('Zeppelin', 'Quokka')[n % 2]} in Rust, part {n}"
         await news.post(title, f"Text {n}", source=f"blog-{n % 7}", url=f"https://s{n}.example/")
+    for n in range(4):  # a past for terms to rise against
+        await news.post(f"Old news {n}", source="blog-0", hours=200)
     await conn.execute(
         """INSERT INTO snapshots SELECT 'x', n, 'user' || n, n + d, '{}', true, false, '', at, at
            FROM generate_series(1, 3) n, generate_series(0, 1) d,
@@ -39,6 +41,13 @@ async def test_routes_give_what_the_commands_print(site, filled, cli, clock, mon
         assert items, path
         assert items == (await cli(*command.split(), "--json")).rows, path
     assert [await site.json("/api/stories/2")] == (await cli("show", 2, "--json")).rows
+
+
+async def test_trends_say_when_there_is_too_little_past(site, filled):
+    assert "too_little_past" not in await site.json("/api/trends")
+    found = await site.json("/api/trends", window="30d")
+    assert (found["items"], "18 stories in this window" in found["too_little_past"]) == ([], True)
+    assert found["too_little_past"] in await site.text("/trends", window="30d")
 
 
 async def test_cursors_walk_every_list_once(site, filled):

@@ -137,6 +137,7 @@ async def test_a_profile_shows_the_days_without_a_reading(site, conn, clock):
 async def test_rising_terms_lead_to_their_stories(site, news):
     for n in range(6):
         await news.post(f"Zeppelin and Rust {n}", source=f"s{n}", url=f"https://s{n}.example/")
+        await news.post(f"Old news {n}", hours=200)
     link = (await page(site, "/")).css_first(".rising li a")
     assert "Zeppelin" in link.text()
     assert link.css_first("svg").attributes["aria-label"].endswith("0, 6")

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import xxhash
 
 from devtrends.analysis.events.rarity import Rarity, is_number, stem
-from devtrends.analysis.trends.rising import publisher
+from devtrends.analysis.publishers import publisher
 from devtrends.text.common_words import NO_TERM
 from devtrends.text.urls import short_hash, url_hash
 from devtrends.text.words import split

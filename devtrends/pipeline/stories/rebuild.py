@@ -6,9 +6,9 @@ from datetime import datetime
 
 import xxhash
 
+from devtrends.analysis.publishers import publisher
 from devtrends.analysis.search import documents, lexemes
 from devtrends.analysis.topics import Classifier
-from devtrends.analysis.trends.rising import publisher
 from devtrends.analysis.trends.terms import spelled_terms
 from devtrends.pipeline.tasks import runs
 from devtrends.pipeline.worker import Worker

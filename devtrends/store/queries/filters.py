@@ -37,6 +37,7 @@ class BadParameter(ConfigError):
 class Filter:
     topic: str | None = None  # or several, with commas: any of them
     source: str | None = None  # likewise
+    term: str | None = None  # of the story's title, as trends count it
     since: datetime | None = None
     until: datetime | None = None  # exclusive
     mentioned_since: datetime | None = None
@@ -47,7 +48,7 @@ class Filter:
     rules: Rules = field(default_factory=Rules, compare=False)
 
     def __post_init__(self) -> None:
-        for name, value in (("topic", self.topic), ("source", self.source)):
+        for name, value in (("topic", self.topic), ("source", self.source), ("term", self.term)):
             if value is not None and not value.isprintable():
                 raise BadParameter(name, f"{_quoted(value)} is not a name")
         if self.since and self.until and self.since > self.until:
@@ -71,6 +72,7 @@ class Filter:
         return cls(
             topic=text["topic"].lower() if "topic" in text else None,
             source=text.get("source"),
+            term=text["term"].lower() if "term" in text else None,
             since=parse_time("since", text["since"], now) if "since" in text else None,
             until=parse_time("until", text["until"], now) if "until" in text else None,
             search=text.get("q"),

@@ -60,6 +60,9 @@ class Selection:
         found = ["s.is_public"] if wanted.public else []
         if topics := [name for topic in wanted.topics for name in wanted.rules.topic_names(topic)]:
             found.append(f"s.topics && {bind(topics)}::text[]")
+        if wanted.term:
+            terms = "(SELECT terms FROM story_terms WHERE story_id = s.id)"
+            found.append(f"{bind(wanted.term)} = ANY ({terms}::text[])")
         if self.source_ids:
             found.append(f"s.source_ids && {bind(self.source_ids)}::integer[]")
         if wanted.mentioned_since:

@@ -1,20 +1,26 @@
 """Counts of terms and topics over time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 
 from devtrends.analysis.search.rules import Rules
 from devtrends.analysis.trends import rising as rules
-from devtrends.store.postgres.database import Connection, Row
-from devtrends.store.queries.selection import hidden_ids
+from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.ranking import ranked
+from devtrends.store.queries.selection import hidden_ids, select
+from devtrends.wording import counted
 
 HISTORY = 14  # windows in a sparkline, the present one included
 _MIN_PAST = timedelta(days=26)
 _MAX_WINDOW = timedelta(days=36500)
+_LEAST_REACH = 1.5  # windows, the present one included, to the oldest story
+_LEAST_PAST = 0.25  # of the stories in the window
+_INSTANT = timedelta(microseconds=1)  # a window includes its end, and a filter does not
 # These bound the work, however long the window and however many the stories.
-_MAX_PAST_STORIES = 25_000
+_MAX_PAST_STORIES = 20_000
 _MAX_TERMS = 5000
 _MAX_STORIES_READ = 60  # of one term
 _LEADING_STORIES = 3
@@ -37,6 +43,16 @@ class RisingTerm:
     history: list[int]  # stories in each of up to HISTORY windows, oldest first
     related: list[str]
     stories: list[StoryLink]
+    # As a filter's `term` or `topic`, `since` and `until`, these list the stories of `count`.
+    key: str
+    since: datetime
+    until: datetime
+
+
+@dataclass(frozen=True)
+class Trends:
+    terms: list[RisingTerm]
+    too_little_past: str | None = None  # a sentence that says so, in place of any terms
 
 
 @dataclass(frozen=True)
@@ -44,6 +60,41 @@ class TopicHistory:
     topic: str
     count: int
     history: list[int]  # by UTC day, up to today
+    since: datetime
+    until: datetime
+
+
+async def read_trends(
+    conn: Connection,
+    now: datetime,
+    *,
+    window: timedelta = timedelta(hours=48),
+    topics: bool = False,
+    limit: int = 20,
+    public: bool = False,
+    mutes: Rules | None = None,
+) -> Trends:
+    """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
+    counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
+    hidden = await hidden_ids(conn, counter.start, now, mutes, public=public)
+    counter = replace(counter, hidden=hidden)
+    totals, oldest = await counter.totals()
+    if not totals.stories:
+        return Trends([])
+    if counter.lacks_past(totals, oldest):
+        return Trends([], too_little_past=_too_little_past(totals))
+    candidates = rules.shortlist(await counter.present(totals.least_stories), totals)
+    stories = await counter.stories([trend.term for trend in candidates])
+    if not topics:
+        wanted = Filter(until=now + _INSTANT, public=public, rules=mutes or Rules())
+        await _add_attention(conn, stories, wanted, now)
+    windows = HISTORY
+    if oldest and totals.past_stories == _MAX_PAST_STORIES:
+        windows = min(windows, (now - oldest) // counter.window)
+    lines = rules.rank(candidates, stories, totals)[:limit]
+    trends = [rules.headed(line, totals) for line in lines]
+    ages = await counter.ages([trend.term for trend in trends]) if trends else {}
+    return Trends([_term(trend, ages, windows, counter) for trend in trends])
 
 
 async def rising(
@@ -56,31 +107,48 @@ async def rising(
     public: bool = False,
     mutes: Rules | None = None,
 ) -> list[RisingTerm]:
-    """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
-    counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
-    hidden = await hidden_ids(conn, counter.start, now, mutes, public=public)
-    counter = replace(counter, hidden=hidden)
-    present = await counter.present()
-    if not present:
-        return []
-    totals, windows = await counter.totals()
-    ages = await counter.past([row["term"] for row in present])
-    tallies = (rules.TermCount(term, n, weight, len(ages[term])) for term, n, weight in present)
-    candidates = rules.shortlist(tallies, totals)
-    stories = await counter.stories([trend.term for trend in candidates])
-    return [
-        RisingTerm(
-            term=trend.label.lower(),
-            label=trend.label,
-            count=trend.count,
-            expected=round(trend.expected, 2),
-            score=round(trend.score, 2),
-            history=[*map(ages[trend.term].count, range(windows - 1, 0, -1)), trend.count],
-            related=trend.related,
-            stories=[StoryLink(s.id, s.title, s.url) for s in trend.stories[:_LEADING_STORIES]],
-        )
-        for trend in rules.rank(candidates, stories, totals)[:limit]
-    ]
+    """For a reader who need not be told why there are none."""
+    found = await read_trends(
+        conn, now, window=window, topics=topics, limit=limit, public=public, mutes=mutes
+    )
+    return found.terms
+
+
+def _too_little_past(totals: rules.Window) -> str:
+    stories = counted(totals.stories, "story", "stories")
+    return (
+        f"There is too little past to tell what is rising: {stories} in this window, and "
+        f"{totals.past_stories:,} before it. The past must be at least half as long as the window. "
+        "Try a shorter window, backfill a source, or wait."
+    )
+
+
+async def _add_attention(
+    conn: Connection, stories: dict[str, list[rules.TermStory]], wanted: Filter, now: datetime
+) -> None:
+    ids = list({story.id for own in stories.values() for story in own})
+    found = await ranked(conn, ids, await select(conn, wanted), now, best=True) if ids else []
+    votes = {each.stories[0]: sum(vote.weight for vote in each.votes) for each in found}
+    for own in stories.values():
+        own[:] = [story._replace(attention=votes.get(story.id, 0)) for story in own]
+
+
+def _term(
+    trend: rules.Trend, ages: Mapping[tuple[str, int], int], windows: int, counter: "_Counter"
+) -> RisingTerm:
+    return RisingTerm(
+        term=trend.label.lower(),
+        label=trend.label,
+        count=trend.count,
+        expected=round(trend.expected, 2),
+        score=round(trend.score, 2),
+        history=[*(ages.get((trend.term, n), 0) for n in range(windows - 1, 0, -1)), trend.count],
+        related=list(trend.related),
+        stories=[StoryLink(s.id, s.title, s.url) for s in trend.stories[:_LEADING_STORIES]],
+        key=trend.term,
+        since=counter.back(counter.window) + _INSTANT,
+        until=counter.now + _INSTANT,
+    )
 
 
 async def topic_history(
@@ -102,7 +170,7 @@ async def topic_history(
     for topic, day, count in rows:
         histories[topic][day] = count
     return [
-        TopicHistory(topic, sum(history), history)
+        TopicHistory(topic, sum(history), history, start, now + _INSTANT)
         for topic, history in sorted(histories.items(), key=lambda item: (-sum(item[1]), item[0]))
     ]
 
@@ -127,7 +195,7 @@ class _Counter:
 
     @property
     def start(self) -> datetime:
-        return self._back(max(self.window * HISTORY, self.window + _MIN_PAST))
+        return self.back(max(self.window * HISTORY, self.window + _MIN_PAST))
 
     @property
     def _column(self) -> str:
@@ -135,58 +203,80 @@ class _Counter:
 
     @property
     def _present(self) -> tuple[datetime, datetime, Sequence[int]]:
-        return self._back(self.window), self.now, self.hidden
+        return self.back(self.window), self.now, self.hidden
 
     @property
     def _past(self) -> tuple[datetime, datetime, Sequence[int]]:
-        return self.start, self._back(self.window), self.hidden
+        return self.start, self.back(self.window), self.hidden
 
-    def _back(self, span: timedelta) -> datetime:
+    def back(self, span: timedelta) -> datetime:
         return self.now - min(span, self.now - datetime(2, 1, 1, tzinfo=UTC))
 
-    async def present(self) -> list[Row]:
-        """Term, stories and weight, for the terms with enough of them."""
-        return await self.conn.fetch(
-            f"""SELECT term, count(*), sum(weight) AS weight FROM (
-                    SELECT unnest({self._column}) AS term,
-                           1 + $4::float8 * least(mentions - 1, $5) AS weight
-                    FROM {_SPAN}
-                ) t GROUP BY term HAVING count(*) > 1 AND sum(weight) >= $6
-                ORDER BY weight DESC, term LIMIT {_MAX_TERMS}""",
-            *self._present,
-            rules.REPEAT_WEIGHT,
-            rules.MAX_REPEATS,
-            rules.MIN_WEIGHT,
-        )
+    def lacks_past(self, totals: rules.Window, oldest: datetime | None) -> bool:
+        """One old post in a feed is no past, and beside a short past everything seems to rise."""
+        if totals.past_stories == _MAX_PAST_STORIES:
+            return False
+        is_short = oldest is None or oldest > self.back(self.window * _LEAST_REACH)
+        return is_short or totals.past_stories < totals.stories * _LEAST_PAST
 
-    async def totals(self) -> tuple[rules.Window, int]:
-        """The sizes of present and past, and how many whole windows the two cover."""
+    async def totals(self) -> tuple[rules.Window, datetime | None]:
+        """The sizes of present and past, and the date of the past's oldest story."""
         [(stories, publishers)] = await self.conn.fetch(
-            f"SELECT count(*), count(DISTINCT publisher) FROM {_SPAN}", *self._present
+            f"""SELECT coalesce(sum(stories), 0)::int, count(*)
+                FROM (SELECT count(*) AS stories FROM {_SPAN} GROUP BY publisher) each_publisher""",
+            *self._present,
         )
         [(past, oldest)] = await self.conn.fetch(
             f"SELECT count(*), min(dated_at) FROM (SELECT dated_at FROM {_PAST}) t", *self._past
         )
-        windows = HISTORY
-        if past == _MAX_PAST_STORIES:
-            windows = min(windows, (self.now - oldest) // self.window)
-        return rules.Window(max(stories, 1), publishers, past, self.of_topics), windows
+        return rules.Window(stories, publishers, past, self.of_topics), oldest
 
-    async def past(self, terms: Sequence[str]) -> defaultdict[str, bytes]:
-        """For each term a byte a story, which says how many windows ago that was."""
+    async def present(self, least: int) -> list[rules.TermCount]:
+        """The terms that are in `least` stories, or in two of one event."""
+        together: dict[str, int] = {}
+        if not self.of_topics:
+            rows = await self.conn.fetch(
+                f"""SELECT term, count(*) FROM (
+                        SELECT unnest(terms) AS term, event_id
+                        FROM story_events JOIN (SELECT * FROM {_SPAN}) s USING (story_id)
+                    ) t GROUP BY term, event_id HAVING count(*) > 1
+                    ORDER BY 2 DESC, 1 LIMIT {_MAX_TERMS}""",
+                *self._present,
+            )
+            together = {term: count for term, count in reversed(rows)}
+        present = await self.conn.fetch(
+            f"""SELECT term, count(*) FROM (SELECT unnest({self._column}) AS term FROM {_SPAN}) t
+                GROUP BY term HAVING count(*) > 1 AND (count(*) >= $5 OR {_IS_WANTED})
+                ORDER BY {_IS_WANTED} DESC, 2 DESC LIMIT {2 * _MAX_TERMS}""",
+            *self._present,
+            list(together),
+            least,
+        )
         rows = await self.conn.fetch(
-            f"""SELECT term, string_agg(age, '') FROM (
-                    SELECT unnest(terms) AS term, age FROM (
-                        SELECT {self._column} AS terms, set_byte('0', 0,
-                            least(1 + floor(date_part('epoch', $2 - dated_at) / $5), 255)::int
-                        ) AS age FROM {_PAST}
-                    ) s
+            f"""SELECT term, count(*) FROM (
+                    SELECT unnest(terms) AS term
+                    FROM (SELECT {self._column} AS terms FROM {_PAST}) s
                 ) t WHERE {_IS_WANTED} GROUP BY term""",
+            *self._past,
+            [term for term, _ in present],
+        )
+        past: dict[str, int] = {term: count for term, count in rows}
+        return [rules.TermCount(t, n, together.get(t, 0), past.get(t, 0)) for t, n in present]
+
+    async def ages(self, terms: Sequence[str]) -> dict[tuple[str, int], int]:
+        """How many stories had each term, by how many windows ago that was."""
+        rows = await self.conn.fetch(
+            f"""SELECT term, age, count(*) FROM (
+                    SELECT unnest(terms) AS term,
+                           least(1 + floor(date_part('epoch', $2 - dated_at) / $5), 99)::int AS age
+                    FROM (SELECT {self._column} AS terms, dated_at FROM {_PAST}) s
+                    WHERE terms && $4::text[]
+                ) t WHERE {_IS_WANTED} GROUP BY term, age""",
             *self._past,
             terms,
             self.window.total_seconds(),
         )
-        return defaultdict(bytes, map(tuple, rows))
+        return {(term, age): count for term, age, count in rows}
 
     async def stories(self, terms: Sequence[str]) -> defaultdict[str, list[rules.TermStory]]:
         """Each term's stories in the window, the most mentioned and then the newest first."""
@@ -200,9 +290,10 @@ class _Counter:
             terms,
         )
         rows = await self.conn.fetch(
-            """SELECT s.id, s.title, s.url, t.publisher, t.mentions, t.terms
-               FROM stories s JOIN story_terms t ON t.story_id = s.id
-               WHERE s.id = ANY($1::bigint[]) AND t.story_id = ANY($1)""",
+            """SELECT s.id, s.title, s.url, publisher,
+                      (SELECT event_id FROM story_events WHERE story_id = s.id)
+               FROM stories s JOIN story_terms ON story_id = s.id
+               WHERE s.id = ANY($1::bigint[]) AND story_id = ANY($1)""",
             list({each for row in chosen for each in row["ids"]}),
         )
         known = {row["id"]: rules.TermStory(*row) for row in rows}

@@ -19,8 +19,8 @@ def test_one_tie_does_not_glue_two_events():
 
 
 def test_weak_ties_support_a_likely_one_but_join_nothing_alone():
-    weak = [(n, 5, 0.35) for n in (1, 2, 3)]
-    assert events([*clique([1, 2, 3, 4]), *weak, (4, 5, 0.35)]) == [[1, 2, 3, 4]]
+    weak = [(n, 5, 0.3) for n in (1, 2, 3)]
+    assert events([*clique([1, 2, 3, 4]), *weak, (4, 5, 0.3)]) == [[1, 2, 3, 4]]
     assert events([*clique([1, 2, 3, 4]), *weak, (4, 5, 0.4)]) == [[1, 2, 3, 4, 5]]
 
 

@@ -3,7 +3,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from devtrends.store.queries.trends import TopicHistory, rising, topic_history
+from devtrends.pipeline.stories.events import EventGrouper
+from devtrends.store import sketches
+from devtrends.store.queries import listing
+from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.trends import read_trends, rising, topic_history
 from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -18,9 +22,11 @@ BURST = [
 _ids = itertools.count(1)
 
 
-def post(title, ago=HOUR, site=None, topics=()):
+def post(title, ago=HOUR, site=None, topics=(), **more):
     number = next(_ids)
-    return Post(number, title, f"https://{site or f's{number}.test'}/{number}", NOW - ago, topics)
+    return Post(
+        number, title, f"https://{site or f's{number}.test'}/{number}", NOW - ago, topics, **more
+    )
 
 
 def usual(days=28, each=6, site=None):
@@ -37,6 +43,16 @@ async def store(conn, posts):
     await index_terms(conn, await add_posts(conn, posts))
 
 
+@pytest.fixture
+def group(conn, rig):
+    async def group(posts, past=()):
+        await store(conn, [*past, *posts])
+        await sketches.queue(conn, {each.story for each in posts})
+        await EventGrouper(rig.runtime()).group_all()
+
+    return group
+
+
 async def terms(conn, **options):
     return [trend.term for trend in await rising(conn, NOW, **options)]
 
@@ -46,7 +62,7 @@ async def test_a_burst_rises_with_its_figures_and_stories(conn):
     await store(conn, [*usual(), *burst, post("Using log4j", 3 * DAY)])
     [trend] = await rising(conn, NOW)
     assert (trend.term, trend.label, trend.count) == ("log4j", "log4j", 5)
-    assert trend.expected == pytest.approx(17 / 157, abs=0.01)
+    assert trend.expected == pytest.approx(17 * 1.1 / 1157, abs=0.01)
     assert trend.history == [0] * 12 + [1, 5]
     assert [story.title for story in trend.stories] == BURST[:3]
 
@@ -62,9 +78,48 @@ async def test_a_thin_backlog_does_not_make_everything_rise(conn):
     assert await terms(conn) == ["log4j"]
 
 
-async def test_it_works_without_any_history(conn):
-    await store(conn, [*usual(days=1), *map(post, BURST)])
-    assert await terms(conn) == ["log4j"]
+@pytest.mark.parametrize(("days", "window"), [(1, 2), (3, 2), (28, 28), (28, 20)])
+async def test_a_past_much_shorter_than_the_window_is_too_little(conn, days, window):
+    await store(conn, [*usual(days=days), *map(post, BURST)])
+    found = await read_trends(conn, NOW, window=window * DAY)
+    assert (found.terms, "too little past" in found.too_little_past) == ([], True)
+
+
+async def test_one_old_post_is_no_past(conn):
+    await store(conn, [*usual(days=2), post("Old news", 20 * DAY), *map(post, BURST)])
+    assert (
+        "17 stories in this window, and 1 before" in (await read_trends(conn, NOW)).too_little_past
+    )
+
+
+async def test_an_event_rises_by_its_name_where_a_coincidence_does_not(conn, group):
+    news = ["Raspberry Pi 400: the $70 desktop PC", "The new Raspberry Pi 400 is a desktop PC"]
+    chance = ["Progressive enhancement", "Progressive web apps", "A progressive JPEG decoder"]
+    await store(conn, [post(f"w{n}k", 9 * DAY, points=10) for n in range(20)])
+    await group([*usual(), *(post(title, points=400) for title in news + chance)])
+    [trend] = await rising(conn, NOW)
+    assert (trend.label, trend.key, trend.count) == ("Raspberry Pi 400", "pi 400", 2)
+
+
+async def test_what_nobody_voted_for_does_not_rise(conn, group):
+    titles = ["Zorbtube 2 released", "Zorbtube 2 is out", "Announcing Zorbtube 2"]
+    await group([*usual(), *(post(title, points=0) for title in titles)])
+    assert await terms(conn) == []
+    await conn.execute("UPDATE mentions SET score = NULL")
+    assert await terms(conn) == ["zorbtube 2"]
+
+
+async def test_a_filter_lists_exactly_the_stories_that_were_counted(conn):
+    counted = [post(title, n * 11 * HOUR, topics=["java"]) for n, title in enumerate(BURST)]
+    others = [post("Using log4j", 2 * DAY, topics=["java"]), post("log4j-core", topics=["go"])]
+    await store(conn, [*usual(), *counted, *others])
+    [trend] = await rising(conn, NOW)
+    page = await listing.newest(conn, Filter(term=trend.key, since=trend.since, until=trend.until))
+    assert [story.story for story in page.items] == [each.story for each in counted]
+    assert trend.count == len(counted)
+    for topic in await topic_history(conn, NOW, 3):
+        wanted = Filter(topic=topic.topic, since=topic.since, until=topic.until)
+        assert len((await listing.newest(conn, wanted)).items) == topic.count
 
 
 @pytest.mark.parametrize("strays", [0, 2])
@@ -98,14 +153,15 @@ async def test_topics_rise_and_have_a_history(conn):
     await store(conn, [*usual(), *(post(f"w{n}q", topics=["rust"]) for n in range(15))])
     [trend] = await rising(conn, NOW, topics=True)
     assert (trend.term, trend.count, trend.history[-2:]) == ("rust", 17, [2, 17])
-    assert (await topic_history(conn, NOW, 3))[0] == TopicHistory("rust", 18, [1, 1, 16])
+    top = (await topic_history(conn, NOW, 3))[0]
+    assert (top.topic, top.count, top.history) == ("rust", 18, [1, 1, 16])
 
 
 async def test_the_window_can_be_any_length(conn):
     await store(conn, [*usual(), *(post(title, 4 * DAY) for title in BURST)])
     assert await terms(conn) == await terms(conn, window=timedelta(microseconds=1)) == []
     assert await terms(conn, window=7 * DAY) == ["log4j"]
-    assert "log4j" in await terms(conn, window=timedelta.max)
+    assert (await read_trends(conn, NOW, window=timedelta.max)).too_little_past
 
 
 async def test_private_and_vanished_stories_are_left_out(conn):
@@ -122,11 +178,13 @@ async def test_private_and_vanished_stories_are_left_out(conn):
     )
 
 
-async def test_the_bursts_of_2020_are_in_the_top_three(conn, shared):
-    posts = read_posts(shared / "corpus")
+@pytest.mark.parametrize("has_points", [True, False])
+async def test_the_bursts_of_2020_are_in_the_top_three(conn, group, shared, has_points):
+    posts = [p if has_points else p._replace(points=None) for p in read_posts(shared / "corpus")]
     for day, term in NAMED.items():
         end = datetime.fromisoformat(f"2020-{day}T00:00Z") + DAY
-        await store(conn, [each for each in posts if end - 28 * DAY < each.posted <= end])
+        past = [each for each in posts if end - 28 * DAY < each.posted <= end - 2 * DAY]
+        await group([each for each in posts if end - 2 * DAY < each.posted <= end], past)
         assert term in [trend.term for trend in await rising(conn, end, limit=3)]
 
 
@@ -140,6 +198,8 @@ async def test_the_command(conn, dsn, cli, tmp_path):
     assert "Critical flaw in log4j" in table
     assert "\x1b" not in table
     assert "Nothing is rising" in (await cli("trends", "--at", "2001-01-01")).err
+    short = await cli("trends", *at, "--window", "30d", "--json")
+    assert (short.rows, "too little past" in short.err) == ([], True)
     for window in ("0", "soon"):
         refused = await cli("trends", "--window", window)
         assert (refused.code, "--window" in refused.err) == (2, True)
