@@ -35,7 +35,8 @@ CREATE TABLE sources (
     history       jsonb NOT NULL DEFAULT '{}',    -- what is usual here, to notice quiet drift
     last_item_at  timestamptz,                    -- the date of its newest item
     dormant_at    timestamptz,                    -- from then on, that is too long ago for it
-    affordable_at timestamptz                     -- when its budget can pay, while it is deferred
+    affordable_at timestamptz,                    -- when its budget can pay, while it is deferred
+    error_since   timestamptz                     -- the first of its latest polls with an `error`
 ) WITH (fillfactor = 60);
 
 -- The funnel's first step: polls by day and outcome.
@@ -570,4 +571,4 @@ CREATE TABLE backfills (
     error        text                  -- why it waits; without due_at, why it stopped
 );
 
-INSERT INTO meta VALUES ('schema_version', '9');
+INSERT INTO meta VALUES ('schema_version', '11');

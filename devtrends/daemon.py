@@ -222,12 +222,15 @@ class Daemon:
             is_ready = self._has_started and not self._stopping.is_set()
             if is_ready:
                 systemd.notify(RELOADING=1)
+            runtime, why = self._runtime, None
             try:
                 await self._reload()
             except DevtrendsError as error:
-                log.error("reload_failed", error=str(error))
+                log.error("reload_failed", error=(why := str(error)))
             except Exception as error:
-                log.exception("reload_failed", error=repr(error))
+                log.exception("reload_failed", error=(why := repr(error)))
+            failure = (runtime.message(why), runtime.clock.now()) if why else None
+            runtime.vitals.failed_reload = failure
             if is_ready:
                 systemd.notify(READY=1, STATUS=self._status())
 

@@ -14,6 +14,14 @@ _CREDENTIALS = re.compile(r"^(https?://)[^/?#\\]*@", re.IGNORECASE)
 _DIRECTION_MARKS = re.compile("[\u202a-\u202e\u2066-\u2069]")
 _SPANS = ((365 * 86400, "y"), (86400, "d"), (3600, "h"), (60, "m"))
 
+# What `show` and a story's page say of the columns of its score.
+VOTE_FACTORS = {
+    "Weight": "how it did on that source, where a usual post is 1",
+    "Freshness": "1 when new, and half after 36 hours",
+    "Vote": "weight × freshness",
+    "Crowding": "under 1 where the source has stronger posts, or counts no points",
+}
+
 
 def link(url: str | None) -> str | None:
     """The URL without user and password, or None unless it is http(s)."""
@@ -58,6 +66,12 @@ def day(moment: datetime) -> str:
 
 def number(value: float) -> str:
     return f"{round(value):,}"
+
+
+def amount(value: float) -> str:
+    """As `number`, but a fraction shows, and a small one is never rounded to 0."""
+    places = 2 if abs(value) >= 0.1 else 6
+    return f"{value:,.{places}f}".rstrip("0").removesuffix(".")
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

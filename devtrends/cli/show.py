@@ -14,7 +14,7 @@ from devtrends.model import DevtrendsError
 from devtrends.output import timestamp
 from devtrends.store.queries.values import CountedVote, Entry, StoryMention, WholeStory
 from devtrends.store.queries.whole_story import whole_story
-from devtrends.wording import ago, headline
+from devtrends.wording import VOTE_FACTORS, ago, headline
 
 
 @click.command(epilog="Example: devtrends show 1234")
@@ -116,6 +116,8 @@ def _print_score(story: WholeStory, now: datetime) -> None:
         ">Crowding",
     ]
     print_table(columns, map(row, ranking.votes))
+    for name, meaning in VOTE_FACTORS.items():
+        say(f"{name}: {meaning}")
     total = sum(vote.value for vote in ranking.votes)
     place = f", number {ranking.rank} in top" if ranking.rank else ""
     working = f"votes {total:.3g} × crowding {ranking.crowding:.3g}"

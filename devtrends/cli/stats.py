@@ -56,16 +56,17 @@ def stats(since: datetime, export: Export | None) -> None:
     else:
         print_table(
             [*_FUNNEL, ">Pages"],
-            (
-                [*map(vars(day).get, _FUNNEL.values()), _percent(day.extraction_success)]
-                for day in days
-            ),
+            ([*map(vars(day).get, _FUNNEL.values()), _pages_read(day)] for day in days),
         )
         say()
         print_table(
             [*_SOURCES, ">Share"],
             ([*map(vars(row).get, _SOURCES.values()), _exclusive_share(row)] for row in sources),
         )
+
+
+def _pages_read(day: FunnelDay) -> str:
+    return _percent(day.pages_read / day.pages_fetched if day.pages_fetched else None)
 
 
 def _exclusive_share(source: Contribution) -> str:

@@ -13,6 +13,7 @@ from devtrends.config.settings import MB
 from devtrends.store.alarms import SourceAlarm
 from devtrends.store.budgets import SourceSpend
 from devtrends.store.postgres.database import Connection
+from devtrends.store.queries.problems import Problem, own_problem
 from devtrends.store.queries.status import (
     BudgetLevel,
     Overview,
@@ -20,7 +21,7 @@ from devtrends.store.queries.status import (
     overview,
     source_health,
 )
-from devtrends.wording import ago
+from devtrends.wording import ago, amount
 
 _BIGGEST_SPENDERS = 8
 
@@ -59,7 +60,7 @@ def status(problems: bool, spending: bool, days: int, export: Export | None) -> 
         _print_sources(shown, now)
         outcomes = Counter(s.outcome or "not polled yet" for s in sources if s.active)
         say(", ".join(f"{n} {outcome}" for outcome, n in outcomes.most_common()) or "No sources.")
-        _print_problems(shown, now)
+        _print_problems(shown, whole.alarms, now)
         _print_alarms(whole.alarms, now)
         _print_budgets(whole.budgets, whole.spending)
         _print_machine(whole)
@@ -90,13 +91,21 @@ def _note(source: SourceHealth) -> str | None:
     return source.error or (source.moved_to and f"moved to {source.moved_to}")
 
 
-def _print_problems(sources: Sequence[SourceHealth], now: datetime) -> None:
-    for source in sources:
-        if problem := source.problem:
-            since = f" since {problem.since:%Y-%m-%d %H:%M} UTC" if problem.since else ""
-            say(f"\n{source.name}: {problem.kind}{since}: {problem.message}")
-            say(f"  {source.address or '-'}, last item: {ago(source.last_item_at, now)}")
-            say(f"  {problem.advice}\n  $ {problem.command}")
+def _print_problems(
+    sources: Sequence[SourceHealth], alarms: Sequence[SourceAlarm], now: datetime
+) -> None:
+    def tell(name: str, problem: Problem, *facts: str) -> None:
+        since = f" since {problem.since:%Y-%m-%d %H:%M} UTC" if problem.since else ""
+        say(f"\n{name}: {problem.kind}{since}: {problem.message}")
+        for line in (*facts, problem.advice, f"$ {problem.command}"):
+            say(f"  {line}")
+
+    for alarm in alarms:
+        if alarm.source is None:
+            tell("devtrends", own_problem(alarm))
+    for s in sources:
+        if s.problem:
+            tell(s.name, s.problem, f"{s.address or '-'}, last item: {ago(s.last_item_at, now)}")
 
 
 def _print_alarms(alarms: Sequence[SourceAlarm], now: datetime) -> None:
@@ -112,15 +121,7 @@ def _print_budgets(budgets: Sequence[BudgetLevel], spending: Sequence[SourceSpen
     say()
     print_table(
         ("Budget", ">Left", ">Of", ">Refill a day"),
-        (
-            (
-                b.name,
-                f"{b.tokens:,.0f}",
-                f"{b.burst:,.0f}",
-                f"{round(b.per_day, 2):,.12g}",
-            )
-            for b in budgets
-        ),
+        ((b.name, amount(b.tokens), amount(b.burst), amount(b.per_day)) for b in budgets),
     )
     by_day = defaultdict(list)
     for row in spending:
@@ -130,14 +131,14 @@ def _print_budgets(budgets: Sequence[BudgetLevel], spending: Sequence[SourceSpen
         print_table(
             ("Day", "Budget", ">Spent", "~By"),
             (
-                (day, budget, f"{sum(row.tokens for row in rows):,g}", _spenders(rows))
+                (day, budget, amount(sum(row.tokens for row in rows)), _spenders(rows))
                 for (day, budget), rows in by_day.items()
             ),
         )
 
 
 def _spenders(rows: Sequence[SourceSpend]) -> str:
-    named = ", ".join(f"{row.source} {row.tokens:g}" for row in rows[:_BIGGEST_SPENDERS])
+    named = ", ".join(f"{row.source} {amount(row.tokens)}" for row in rows[:_BIGGEST_SPENDERS])
     others = len(rows) - _BIGGEST_SPENDERS
     return f"{named}, and {others} more (--spending)" if others > 0 else named
 

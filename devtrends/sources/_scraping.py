@@ -19,6 +19,7 @@ class ScrapedProfiles(Accounts):
     credentials = ("api_key",)
     auth_header = "X-Api-Key"
     pace = Pace(per_host=5, delay=0)
+    profile: ClassVar[bool] = True  # a key of the types that can also read posts
     counts: ClassVar[Mapping[str, str]]  # our name for a count: the service's
 
     api_key: Secret | None = None

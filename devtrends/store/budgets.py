@@ -7,6 +7,8 @@ from datetime import date, datetime
 from devtrends.net.budget import Level, Spending
 from devtrends.store.postgres.database import Connection
 
+PAGES = "(pages)"  # the payer of article pages; any other is a source
+
 
 @dataclass(frozen=True)
 class Spend:

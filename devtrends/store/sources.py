@@ -179,7 +179,8 @@ async def save_poll_states(conn: Connection, states: Sequence[PollState]) -> Non
                -- A reload during the poll has made the source due again.
                next_due_at = CASE settings_hash WHEN $2 THEN $8 ELSE next_due_at END,
                not_before = $9, history = $10, cursor = coalesce($11, cursor),
-               last_item_at = $12, dormant_at = $13, affordable_at = NULL
+               last_item_at = $12, dormant_at = $13, affordable_at = NULL,
+               error_since = CASE WHEN $4::text IS NOT NULL THEN coalesce(error_since, $7) END
            WHERE id = $1""",
         [tuple(vars(state).values()) for state in states],
     )

@@ -131,7 +131,8 @@ def test_numbers_stay_numbers():
     counts = {"posts": 7}
     profile = Profile("x", "12", "a", 5, counts, None, False, b"\xab", at, at, [1, None], -3, None)
     assert Sheet().encode([profile], [Profile]).splitlines()[1] == (
-        b'"x","12","a",5,7,"","false","ab","2026-01-02 01:00:00","2026-01-02 01:00:00","1 | ",-3,""'
+        b'"x","12","a",5,7,"","false","ab","2026-01-02 01:00:00","2026-01-02 01:00:00","1 | ",-3'
+        b',"",""'
     )
 
 

@@ -45,6 +45,8 @@ async def test_the_funnel_and_what_each_source_brings(cli):
         "extraction_skipped": 1,
         "extraction_waiting": 0,
         "extraction_success": 0.75,
+        "pages_fetched": 4,
+        "pages_read": 3,
     }
     assert (second["day"], second["stories"], second["extraction_success"]) == (
         "2026-03-03",

@@ -23,6 +23,7 @@ from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.tasks import Stage, Tasks
 from devtrends.store import entries
+from devtrends.store.budgets import PAGES
 from devtrends.store.entries import DuePage, PageResult
 from devtrends.store.fetches import Receipt
 from devtrends.store.postgres.database import get_meta, set_meta
@@ -30,7 +31,6 @@ from devtrends.text.html.walls import CHALLENGE
 
 log = structlog.get_logger()
 
-PAYER = "(pages)"
 MAX_PAGE_BYTES = 10_000_000
 _MAX_CLAIMED, _MAX_CLAIMED_A_HOST = 1000, 50
 _MAX_AGE_KEY = "pages_max_age"
@@ -238,7 +238,7 @@ class PageFetcher:
                 raise failure
             return reply
 
-        purse = self._guard.purse(settings.extract.budget, PAYER)
+        purse = self._guard.purse(settings.extract.budget, PAGES)
         try:
             return await repeat(
                 attempt, cost=1, attempts=1, backoff=timedelta(), purse=purse, clock=clock

@@ -12,7 +12,7 @@ from devtrends.analysis.search.query import parse_query
 from devtrends.model import ExtractionStatus
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import ranking
-from devtrends.store.queries.contenders import contenders
+from devtrends.store.queries.contenders import Contenders, contenders
 from devtrends.store.queries.filters import (
     Arguments,
     BadParameter,
@@ -58,6 +58,7 @@ async def top(
     by_event: bool = False,
     best: bool = False,
     leave_out: Collection[int] = (),
+    among: Sequence[int] | None = None,
     limit: int = 20,
     cursor: str | None = None,
     max_bytes: int | None = None,
@@ -65,7 +66,8 @@ async def top(
     """Best first; with `by_event`, each row is a `RankedEvent`.
 
     `since` and `until` go by a story's latest mention. With `best`, the mentions between them
-    vote, and without decay. `leave_out` names stories whose events are not wanted.
+    vote, and without decay. `leave_out` names stories whose events are not wanted. With
+    `among`, those stories are ranked, and no other leads an event.
     """
     check_count("limit", limit)
     async with read_transaction(conn):
@@ -75,11 +77,21 @@ async def top(
         else:
             now, last, start = read_cursor(cursor, "top", datetime, int, int)
         chosen, depth = await select(conn, wanted), max(limit, min(start + limit, _MAX_DEPTH))
-        rivals = await contenders(
-            conn, chosen, now, by_event=by_event, best=best, leave_out=leave_out, depth=depth
-        )
+        if among is None:
+            rivals = await contenders(
+                conn, chosen, now, by_event=by_event, best=best, leave_out=leave_out, depth=depth
+            )
+        else:
+            rivals = Contenders(list(among), is_cut=False, searched_since=None)
         ranked = await ranking.ranked(
-            conn, rivals.ids, chosen, now, by_event=by_event, best=best, last_mention=last
+            conn,
+            rivals.ids,
+            chosen,
+            now,
+            by_event=by_event,
+            best=best,
+            last_mention=last,
+            others_may_lead=among is None,
         )
         page = ranked[start : start + limit]
         page = page[: await fitting(conn, "story_id", [r.stories for r in page], max_bytes)]

@@ -40,6 +40,20 @@ _ADVICE = {
     "dormant": ("It seems to have ended. Look for a newer address, or remove it.", _PROBE),
     "partial": ("The rest of it is read. See which items or accounts are lost.", _PROBE),
 }
+_OWN_ADVICE = {
+    "disk": ("Free some space, or lower the limits under [retention].", "devtrends status"),
+    "network": ("Check this machine's connection, DNS and proxy.", "devtrends status --problems"),
+    "set_aside": ("Nothing is lost. Try again, as after an upgrade.", "devtrends retry"),
+    "channel": ("Its notices are kept. Mend the channel, then reload.", "devtrends channels"),
+    "reload": ("The old settings still apply. Mend the file, then reload.", "devtrends check"),
+}
+_STAGE_ADVICE = ("Its work is kept. The log has the details.", "journalctl -u devtrends")
+
+
+def own_problem(alarm: Alarm) -> Problem:
+    """For an alarm of the daemon's own, which is about no source."""
+    advice, command = _OWN_ADVICE.get(alarm.kind.partition(":")[0], _STAGE_ADVICE)
+    return Problem(alarm.kind, alarm.opened_at, alarm.message, advice, command)
 
 
 def find_problem(
@@ -64,7 +78,7 @@ def find_problem(
         kind, since = "dormant", last_item_at
         message = f"nothing new for {(now - since).days} days; over {usual} is unusual for it"
     elif error:
-        kind, since, message = "partial", None, error
+        kind, since, message = "partial", failing_since, error
     else:
         return None
     advice, command = _ADVICE.get(kind, ("See what it answers now.", _PROBE))

@@ -26,10 +26,15 @@ class Profile(StoredSnapshot):
     daily: list[int | None]
     change_day: int | None
     change_week: int | None
+    collapsed_at: datetime | None = None  # of its latest suspect snapshot within `daily`
 
 
 _FIELDS = """s.platform, s.account, s.username, s.followers, s.counts, s.verified, s.is_suspect,
              s.raw_hash, s.captured_at, s.last_seen_at"""
+# An unchanged count is one snapshot, even across an outage. Only its source's polls tell of that.
+_WAS_POLLED = """at::date < coalesce(s.first_polled, 'infinity') OR (
+    SELECT true FROM poll_counts WHERE day = at::date AND source_id = s.source_id
+                                   AND outcome IN ('ok', 'unchanged') LIMIT 1)"""
 
 
 async def snapshot_history(
@@ -80,19 +85,30 @@ async def latest_profiles(
                     SELECT platform, account FROM snapshots
                     WHERE (platform, account) > (a.platform, a.account) ORDER BY 1, 2 LIMIT 1) n
             ), latest AS (
-                SELECT s.* FROM accounts a, LATERAL (
+                SELECT s.*, source_id,
+                       (SELECT min(day) FROM poll_counts WHERE source_id = r.source_id)
+                           AS first_polled
+                FROM accounts a LEFT JOIN LATERAL (
+                    SELECT source_id FROM readings
+                    WHERE (platform, account) = (a.platform, a.account)
+                    ORDER BY captured_at DESC LIMIT 1) r ON true, LATERAL (
                     SELECT * FROM snapshots WHERE (platform, account) = (a.platform, a.account)
                     ORDER BY captured_at DESC LIMIT 1) s
                 WHERE ($1::text IS NULL OR s.platform = lower($1))
                   AND ($2::text IS NULL OR lower(s.username) = lower($2))
                 ORDER BY s.platform, s.username, s.account OFFSET $5 LIMIT $6)
             SELECT {_FIELDS}, ARRAY(
-                SELECT (SELECT CASE WHEN last_seen_at > at - interval '1 day' THEN followers END
+                SELECT (SELECT CASE WHEN last_seen_at > at - interval '1 day'
+                                     AND (captured_at > at - interval '1 day' OR last_seen_at <= at
+                                          OR {_WAS_POLLED}) THEN followers END
                         FROM snapshots
                         WHERE (platform, account) = (s.platform, s.account) AND captured_at <= at
                         ORDER BY captured_at DESC LIMIT 1)
                 FROM generate_series($3::timestamptz - ($4::int - 1) * interval '1 day', $3,
-                                     interval '1 day') AS at) AS daily
+                                     interval '1 day') AS at) AS daily,
+                (SELECT max(captured_at) FROM snapshots
+                 WHERE (platform, account) = (s.platform, s.account) AND is_suspect
+                   AND captured_at > $3::timestamptz - $4::int * interval '1 day') AS collapsed_at
             FROM latest s ORDER BY s.platform, s.username, s.account""",
         platform,
         username,

@@ -27,6 +27,7 @@ async def ranked(
     by_event: bool = False,
     best: bool = False,
     last_mention: int | None = None,
+    others_may_lead: bool = True,
 ) -> list[Ranked]:
     """With `by_event`, each has all of its event's stories, led by the best that passes the filter.
 
@@ -59,7 +60,7 @@ async def ranked(
     whole, may_lead = defaultdict(list), {*story_ids}
     for story, event, passes in members:
         whole[event].append(story)
-        may_lead.update([story] if passes else [])
+        may_lead.update([story] if passes and others_may_lead else [])
     return [
         _led(each, whole[event_of[each.stories[0]]], may_lead)
         if each.stories[0] in event_of

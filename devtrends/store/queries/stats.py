@@ -23,6 +23,8 @@ class FunnelDay:
     extraction_skipped: int
     extraction_waiting: int
     extraction_success: float | None
+    pages_fetched: int  # which an item that came with its whole text does not need
+    pages_read: int
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,10 @@ async def funnel(conn: Connection, since: datetime) -> list[FunnelDay]:
                       count(*) FILTER (WHERE kind = 'title') AS titles,
                       count(*) FILTER (WHERE extraction_status = 'complete') AS complete,
                       count(*) FILTER (WHERE extraction_status = 'failed') AS failed,
-                      count(*) FILTER (WHERE extraction_status = 'skipped') AS skipped
+                      count(*) FILTER (WHERE extraction_status = 'skipped') AS skipped,
+                      count(*) FILTER (WHERE extraction_status IN ('failed', 'retrying')) AS unread,
+                      count(*) FILTER (WHERE extraction_status = 'complete'
+                                         AND page_text IS NOT NULL) AS read
                FROM entries e LEFT JOIN evidence v ON v.entry_id = e.id
                WHERE first_seen_at >= date_trunc('day', $1::timestamptz) GROUP BY 1
            )
@@ -76,7 +81,8 @@ async def funnel(conn: Connection, since: datetime) -> list[FunnelDay]:
                   coalesce(skipped, 0) AS extraction_skipped,
                   coalesce(entries - complete - failed - skipped, 0) AS extraction_waiting,
                   round(complete::numeric / nullif(complete + failed, 0), 3)::float8
-                      AS extraction_success
+                      AS extraction_success,
+                  coalesce(read + unread, 0) AS pages_fetched, coalesce(read, 0) AS pages_read
            FROM polled FULL JOIN items USING (day) FULL JOIN found USING (day) ORDER BY 1""",
         since,
     )

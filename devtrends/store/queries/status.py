@@ -80,7 +80,7 @@ async def source_health(
                       END AS next_due_at,
                   f.moved_to, dormant_at,
                   CASE WHEN outcome = 'deferred' THEN nullif(next_due_at, 'epoch')
-                       ELSE failing_since END AS failing_since,
+                       ELSE coalesce(failing_since, error_since) END AS failing_since,
                   -- Undated items, or no poll since an upgrade.
                   coalesce(last_item_at, (
                       SELECT max(least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'

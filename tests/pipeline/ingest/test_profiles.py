@@ -122,3 +122,25 @@ async def test_a_troubled_account_slows_no_other_and_a_private_one_rests(rig, we
     await poll(rig, 4, force=False, minutes=31)
     asked = [seen.path.rpartition("/")[2] for seen in web.log]
     assert (asked.count("ada"), asked.count("other")) == (4, requests)
+
+
+async def test_an_outage_is_a_gap_though_nothing_changed_and_a_collapse_stays_known(rig, web):
+    same, down = profile("ada", 900), faults.status(502)
+    follow(rig, web, ada=[same])
+    await poll(rig, 2, days=1)
+    web.fault("/v1/instagram/profile/ada", down)
+    await poll(rig, 3, days=1)
+    web.heal()
+    web.serve("/v1/instagram/profile/ada", same, profile("ada", 300), profile("ada", 301))
+    _, fell, _ = await poll(rig, 3, days=1)
+    async with rig.db.connect() as conn:
+        (ada,) = await latest_profiles(conn, rig.clock.now(), days=8)
+    assert ada.daily == [900, 900, None, None, None, 900, 300, 301]
+    assert (ada.is_suspect, ada.collapsed_at) == (False, fell)
+
+
+async def test_a_lost_account_is_a_problem_from_its_first_miss(rig, web):
+    follow(rig, web, ada=[profile("ada", 1)], bob=[profile("bob", 1), faults.status(404)])
+    _, lost, _ = await poll(rig, 3)
+    problem = (await rig.status())["ig"]["problem"]
+    assert (problem["kind"], problem["since"]) == ("partial", lost)
