@@ -29,7 +29,7 @@ from devtrends.store.postgres.database import (
 )
 from devtrends.store.sources import source_ids
 
-_LOOK_EVERY = 0.1  # seconds; a daemon that starts waits only one for the lock
+_LOOK_EVERY = 0.1  # seconds
 _LOOKS_A_WAKE = 20
 
 
@@ -98,7 +98,7 @@ async def _source_id(runtime: Runtime, name: str) -> int:
     """A new installation may ask for the past before its first poll."""
     async with runtime.db.connect() as conn:
         if not await is_daemon_running(conn) and not await source_ids(conn, [name]):
-            async with runtime.db.daemon_lock():
+            async with runtime.db.daemon_lock(is_command=True):
                 await sync_roster(conn, runtime.config, runtime.secrets)
         if known := await source_ids(conn, [name]):
             return known[name]

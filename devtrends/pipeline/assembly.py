@@ -260,7 +260,8 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
     An error in any stage ends them all, and is raised here. Nothing is lost by that, since
     PostgreSQL holds all state: opening a pipeline again takes up where this one fell.
     """
-    async with runtime.db.daemon_lock(lambda: runtime.signals.woken.send()) as check_lock:
+    lock = runtime.db.daemon_lock(lambda: runtime.signals.woken.send(), is_command=retries_only)
+    async with lock as check_lock:
         await migrate(runtime.db)
         async with runtime.db.connect() as conn:
             levels = await budgets.load_levels(conn)

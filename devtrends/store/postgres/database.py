@@ -58,6 +58,7 @@ class Lock(IntEnum):
     DAEMON = 0x64767401
     MIGRATION = 0x64767402
     WRITE = 0x64767403
+    COMMAND = 0x64767404  # marks a holder of DAEMON that is no daemon
 
 
 class DatabaseAway(DevtrendsError):
@@ -156,11 +157,12 @@ class Database:
 
     @asynccontextmanager
     async def daemon_lock(
-        self, on_wake: Callable[[], None] = lambda: None
+        self, on_wake: Callable[[], None] = lambda: None, *, is_command: bool = False
     ) -> AsyncIterator[Callable[[], Awaitable[None]]]:
         """Be the only daemon. Yields a check that raises `DatabaseAway` once the lock is lost.
 
         From that moment every connection is cut, so that two daemons never both write or spend.
+        A command only stands in for a daemon, which waits for it instead of giving up.
         """
         async with _connecting():
             conn = await asyncpg.connect(
@@ -169,7 +171,7 @@ class Database:
         async with AsyncExitStack() as stack:
             stack.callback(conn.terminate)
             async with _using(conn):
-                await _take_lock(conn)
+                await _take_lock(conn, is_command=is_command)
                 await conn.add_listener(_CHANNEL, lambda *_: on_wake())
             stack.push_async_callback(self._stop_guard, asyncio.create_task(self._guard_lock(conn)))
             yield self._check_lock
@@ -233,24 +235,24 @@ def data_folder(settings: DatabaseSettings) -> Path | None:
 
 
 async def is_daemon_running(conn: Connection) -> bool:
-    return await _has_lock_request(conn, granted=True)
+    return bool(await _sessions(conn, Lock.DAEMON))
 
 
 async def is_daemon_waiting(conn: Connection) -> bool:
-    """Whether one is starting, and gives up unless the lock is let go within a moment."""
-    return await _has_lock_request(conn, granted=False)
+    """Whether one is starting, and needs the lock that a command holds."""
+    return bool(await _sessions(conn, Lock.DAEMON, granted=False))
 
 
-async def _has_lock_request(conn: Connection, *, granted: bool) -> bool:
-    return bool(
-        await conn.fetchval(
-            """SELECT count(*) FROM pg_locks l JOIN pg_database d ON d.oid = l.database
-               WHERE locktype = 'advisory' AND objid = $1 AND granted = $2
-                 AND datname = current_database()""",
-            Lock.DAEMON,
-            granted,
-        )
+async def _sessions(conn: Connection, lock: Lock, *, granted: bool = True) -> set[int]:
+    """Those that hold the lock, or those that wait for it."""
+    rows = await conn.fetch(
+        """SELECT pid FROM pg_locks l JOIN pg_database d ON d.oid = l.database
+           WHERE locktype = 'advisory' AND objid = $1 AND granted = $2
+             AND datname = current_database()""",
+        lock,
+        granted,
     )
+    return {pid for (pid,) in rows}
 
 
 async def wake_daemon(conn: Connection) -> None:
@@ -269,14 +271,19 @@ async def set_meta(conn: Connection, key: str, value: str) -> None:
     )
 
 
-async def _take_lock(conn: Connection) -> None:
+async def _take_lock(conn: Connection, *, is_command: bool) -> None:
     await conn.execute(f"{_KEEPALIVE}; SET lock_timeout = '{LOCK_PATIENCE}'")
-    try:
-        await conn.execute("SELECT pg_advisory_lock($1)", Lock.DAEMON)
-    except asyncpg.LockNotAvailableError:
-        raise DaemonRunning(
-            "another devtrends daemon is already running on this database"
-        ) from None
+    if is_command:
+        await conn.execute("SELECT pg_advisory_lock_shared($1)", Lock.COMMAND)
+    # Remembered, since a session that ends drops its locks one by one.
+    no_daemons = await _sessions(conn, Lock.COMMAND) | {conn.get_server_pid()}
+    while True:
+        with suppress(asyncpg.LockNotAvailableError):
+            await conn.execute("SELECT pg_advisory_lock($1)", Lock.DAEMON)
+            return
+        no_daemons |= await _sessions(conn, Lock.COMMAND)
+        if is_command or await _sessions(conn, Lock.DAEMON) - no_daemons:
+            raise DaemonRunning("another devtrends daemon is already running on this database")
 
 
 @asynccontextmanager

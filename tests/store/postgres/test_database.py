@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 
 from devtrends.model import DevtrendsError
-from devtrends.store.postgres.database import DatabaseAway
+from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway
 
 
 @pytest.mark.parametrize("turns", range(8))
@@ -44,3 +44,21 @@ async def test_only_a_refusal_that_the_operator_must_mend_is_fatal(
         async with db.daemon_lock():
             pass
     assert isinstance(caught.value, DatabaseAway) == may_pass
+
+
+async def test_a_daemon_waits_for_a_command_but_not_for_a_daemon(db, monkeypatch):
+    monkeypatch.setattr("devtrends.store.postgres.database.LOCK_PATIENCE", "1ms")
+
+    async def start(**options):
+        async with Database(db.dsn) as other, other.daemon_lock(**options):
+            pass
+
+    async with db.daemon_lock(is_command=True):
+        daemon = asyncio.create_task(start())
+        with pytest.raises(DaemonRunning):
+            await start(is_command=True)
+        assert not (await asyncio.wait([daemon], timeout=0.2))[0]
+    await daemon
+    async with db.daemon_lock():
+        with pytest.raises(DaemonRunning):
+            await start()
