@@ -1,5 +1,3 @@
-import random
-
 import pytest
 
 from devtrends import sources
@@ -8,6 +6,7 @@ from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.snippets import highlights, snippet
 from devtrends.analysis.search.spellings import phrase_of
 from devtrends.model import ConfigError
+from tests.fuzz import cases
 
 
 @pytest.mark.parametrize(
@@ -65,9 +64,8 @@ def test_a_snippet_holds_the_phrase():
 
 
 def test_any_string_is_read():
-    pick = random.Random(4)
     parts = [*'()"-: \0\ud800', "OR", "NOT", "title:", "site:", "group:", "x", "k8s", "//", "."]
-    texts = ["".join(pick.choices(parts, k=20)) for _ in range(1500)]
+    texts = ["".join(pick.choices(parts, k=20)) for pick in cases(1500)]
     for text in [*texts, "(" * 10**6, "-(x " * 500, "x(" * 1000, "js-" * 700]:
         query = parse_query(text)
         assert query or query.faults

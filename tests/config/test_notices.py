@@ -1,4 +1,3 @@
-import random
 from datetime import time
 
 import pytest
@@ -8,6 +7,7 @@ from devtrends.config.notices import require_channels
 from devtrends.config.secrets import Secrets
 from devtrends.model import ConfigError
 from tests.config.example import parse
+from tests.fuzz import cases
 
 CHANNEL = '[channels]\nme = "https://a.test/hook"\n'
 MAIL = 'type = "email", smtp = "smtp://h", from = "a@b.test"'
@@ -69,10 +69,10 @@ def test_a_schedule_as_people_write_it(at):
 
 
 def test_any_text_is_a_value_or_a_named_error():
-    rng = random.Random(1)
-    pieces = [*'0123456789:./ <>@"', "pm", "mon", "Europe", "..", "é", "\n", "a" * 300]
+    pieces = [*'0123456789:./ <>@"', "pm", "mon", "Europe", "..", *"é\n\0²٣", "a" * 300]
     parsers = (values.parse_time_of_day, values.parse_weekday, values.parse_mailbox)
-    for parser in (*parsers * 300, *[values.parse_zone] * 5):
+    for rng in cases(900):
+        parser = values.parse_zone if rng.random() < 0.005 else rng.choice(parsers)  # it is slow
         try:
             parser("".join(rng.choices(pieces, k=rng.randrange(6))))
         except ValueError as error:

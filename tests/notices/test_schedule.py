@@ -1,12 +1,13 @@
 import time as system
 from datetime import UTC, datetime, time, timedelta
 from itertools import islice, pairwise
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 import pytest
 
 from devtrends.config.settings import DigestSettings
 from devtrends.notices.schedule import past_slots
+from tests.fuzz import cases
 
 
 def digest(at, zone, **options):
@@ -46,3 +47,18 @@ def test_days_are_local():
     mondays = digest("07:30", ZoneInfo("Pacific/Auckland"), days=(0,))
     slot = next(past_slots(mondays, datetime(2026, 3, 1, 20, tzinfo=UTC)))
     assert (str(slot.day), slot.at) == ("2026-03-02", datetime(2026, 3, 1, 18, 30, tzinfo=UTC))
+
+
+def test_any_schedule_has_ordered_slots_that_stay_where_they_are():
+    zones = sorted(available_timezones())
+    for rng in cases(300):
+        zone, days = ZoneInfo(rng.choice(zones)), tuple(rng.sample(range(7), rng.randint(1, 7)))
+        at = f"{rng.choice((0, 1, 2, 3, 23, rng.randrange(24))):02}:{rng.choice((0, 30, 59)):02}"
+        now = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=rng.uniform(0, 20 * 365))
+        wanted = digest(at, zone, days=days)
+        slots = list(islice(past_slots(wanted, now), 20))
+        assert timedelta() <= now - slots[0].at <= timedelta(days=7, hours=2)
+        for later, earlier in pairwise(slots):
+            assert later.day.weekday() in days
+            assert next(past_slots(wanted, later.at)) == later
+            assert next(past_slots(wanted, later.at - timedelta(seconds=1))) == earlier

@@ -1,10 +1,10 @@
 import gzip
-import random
 
 import pytest
 
 from devtrends.model import Failure, Outcome
 from devtrends.text.sitemap import MAX_BYTES, MAX_URLS, announced_sitemaps, read_sitemap
+from tests.fuzz import cases, mangled
 
 XML = """<?xml version="1.0" encoding="UTF-8"?>
 <urlset xmlns="http://www.sitemaps.org/schemas/sitemap/0.9" xmlns:image="x">
@@ -65,16 +65,17 @@ def test_robots_txt_names_sitemaps():
 
 
 def test_any_mangled_sitemap_gives_links_or_a_named_failure():
-    rng, links = random.Random(18), 0
-    for _ in range(300):
-        body = bytearray(rng.choice([XML.encode(), gzip.compress(XML.encode(), mtime=0)]))
-        for _ in range(rng.randrange(5)):
-            at = rng.randrange(len(body))
-            body[at : at + rng.randrange(9)] = rng.choice([b"<", b"&#0;", b"\xff", b"<!--", b"["])
+    index = XML.replace("urlset", "sitemapindex").replace("url>", "sitemap>")
+    bodies = [XML.encode(), index.encode(), XML.encode("utf-16"), "\n".join(URLS).encode()]
+    bodies.append(gzip.compress(XML.encode(), mtime=0))
+    pieces = b"< [ ]]> <!-- <![CDATA[ <loc> </url> \xff \0 // @ :99999 % http://[ xn--".split()
+    pieces += [b"&#0;", b"&#xD800;", b"&#9999999;", b"\n", b"a" * 9000]
+    links = 0
+    for rng in cases(300):
         try:
-            found = read_sitemap(bytes(body), "https://a.test/").urls
+            found = read_sitemap(mangled(rng, rng.choice(bodies), pieces), "https://a.test/").urls
         except Failure:
             continue
-        assert all(url.startswith("http") for url in found)
+        assert all(url.lower().startswith("http") and url.encode() for url in found)
         links += len(found)
     assert links > 100

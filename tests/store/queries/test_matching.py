@@ -1,4 +1,3 @@
-import random
 from dataclasses import replace
 from datetime import timedelta
 
@@ -12,6 +11,7 @@ from devtrends.store.queries.matching import match_many
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.trends import rising, topic_history
 from devtrends.store.queries.whole_story import whole_story
+from tests.fuzz import cases
 from tests.newsroom import ids, newsroom  # noqa: F401
 from tests.support import START
 
@@ -107,10 +107,10 @@ async def test_the_public_learns_nothing_of_private_sources(conn, stories):
 
 
 async def test_any_query_runs_and_means_one_thing(conn, stories):
-    pick = random.Random(5)
     parts = [*"()-\"'\\\0\ud800/:%[", *[" ", " zig ", " OR "] * 3, " NOT ", "life", "hn", "rust"]
     parts += [" title:", " site:", " topic:", " source:", " group:", "medium.com", "é"]
-    for _ in range(40):
+    parts += ["vendors", "github.com/", "k8s", "end of", *"_*.@?#,İß数", "https://", "x" * 2100]
+    for pick in cases(40):
         await matching(conn, stories, "".join(pick.choices(parts, k=pick.randint(1, 12))))
 
 

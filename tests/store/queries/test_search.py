@@ -8,6 +8,7 @@ from devtrends.analysis.search.query import parse_query
 from devtrends.store.queries import listing, search
 from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.whole_story import whole_story
+from tests.fuzz import cases
 from tests.newsroom import ids, newsroom  # noqa: F401
 from tests.support import START
 
@@ -139,9 +140,8 @@ async def test_any_query_is_safe(news, conn):
         "é" * 10**6,
     ):
         assert await found(conn, query) == []
-    pick = random.Random(2)
     parts = [*"\"'\\-&|!():*<> \0’.#+_⑴½ﷺ℀İ数\udfff\u0301ͺ", " OR ", "js", "NET", "v1", "xy", "s"]
-    for _ in range(150):
+    for pick in cases(150):
         text = "".join(pick.choices(parts, k=pick.randint(1, 14)))
         query, words = parse_query(text), document(text, text)
         # Whatever a text is, PostgreSQL reads it, and the words that were asked for are in it.

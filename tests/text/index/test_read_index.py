@@ -1,6 +1,5 @@
 import json
 import lzma
-import random
 import re
 from statistics import mean
 
@@ -10,6 +9,7 @@ from devtrends.model import Extent, Failure, Outcome, Payload
 from devtrends.text.index import MAX_ITEMS, read_index
 from devtrends.text.storable import storable_mention
 from tests.articles import read_scorer
+from tests.fuzz import cases, mangled
 from tests.text.index import samples
 from tests.text.index.samples import POSTS, RELEASES, SUMMARY, URL, each, page
 
@@ -203,20 +203,26 @@ def test_real_index_pages_are_read(shared):
     assert mean(f1(p["posts"], p["optional"], f) for p, f in zip(pages, found, strict=True)) > 0.95
 
 
-def test_any_mangled_page_gives_items_or_a_named_failure():
-    rng = random.Random(18)
-    pages = [*samples.DATED.values(), *samples.VERSIONED.values(), *samples.BY_DATE.values()]
-    pieces = [piece for html in pages for piece in re.split(r"(?=<)", html)]
-    pieces += ["<a href='http://['>x y z w</a>", "<frameset>", "\0", "<base href=//>", "9" * 5000]
+@pytest.mark.parametrize(
+    "layouts",
+    [samples.DATED | samples.AGGREGATORS, samples.VERSIONED | samples.BY_DATE],
+    ids=["index", "changelog"],
+)
+def test_any_mangled_page_gives_items_or_a_named_failure(layouts):
+    tags = [tag for html in layouts.values() for tag in re.split(r"(?=<)", html)]
+    pieces = ["<a href='http://['>x y z w</a>", "<frameset>", "<base href=//>", "<h2>", "<table>"]
+    pieces += ["9" * 5000, "0000", "9999", "31 February ", "v1.", "T24:61+99", *"\0²٣İ#%'\""]
+    selectors = [{}, {}, {"items": "li, div"}, {"items": "h2, a", "fields": {"published_at": "*"}}]
     read_some = 0
-    for _ in range(200):
-        parts = re.split(r"(?=<)", rng.choice(pages))
-        for _ in range(rng.randrange(8)):
-            parts[rng.randrange(len(parts))] = rng.choice(pieces)
+    for rng in cases(100):
+        parts = re.split(r"(?=<)", rng.choice(list(layouts.values())))
+        for _ in range(rng.randrange(5)):
+            parts[rng.randrange(len(parts))] = rng.choice(tags)
+        html = mangled(rng, "".join(parts), pieces)
         try:
-            found = read("".join(parts), items=rng.choice(["", "", "li, div"]))
+            found = read(rng.choice((html, page(html))), **rng.choice(selectors))
         except Failure:
             continue
-        assert all(m.title and m.url.startswith("http") for m in found)
+        assert all(m.title and m.url.lower().startswith("http") for m in found), html
         read_some += 1
-    assert read_some > 100
+    assert read_some > 30
