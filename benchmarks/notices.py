@@ -9,7 +9,6 @@ was published, not from the database. It exits 1 if anything is lost or repeated
 
 import argparse
 import asyncio
-import json
 import random
 import statistics
 import sys
@@ -23,8 +22,9 @@ import tomlkit
 
 from benchmarks.harness import bench
 from benchmarks.ingest import COLD, NEW, Daemon
+from benchmarks.ledger import AUDIT, REFUSALS, Ledger
 from tests.process import Process, until
-from tests.simweb import Answer, Server, World, faults, prose, spawn
+from tests.simweb import Answer, Server, World, prose, spawn
 
 SITES, ROUND = ("a", "b", "c"), timedelta(hours=6)
 ZONE = ZoneInfo("Europe/London")
@@ -43,12 +43,6 @@ UNFINISHED = """
         OR EXISTS (SELECT FROM outbox WHERE channel = 'steady')
         OR NOT EXISTS (SELECT FROM digests WHERE slot_at > $1 - interval '25 hours')
            AND EXISTS (SELECT FROM senders WHERE since < $1 - interval '25 hours')"""
-# The outbox forgets what it has delivered, so a trigger keeps a copy of all that enters it.
-AUDIT = """
-    CREATE TABLE audit (channel text, alert jsonb);
-    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql
-        AS 'BEGIN INSERT INTO audit VALUES (NEW.channel, NEW.alert); RETURN NEW; END';
-    CREATE TRIGGER audit AFTER INSERT ON outbox FOR EACH ROW EXECUTE FUNCTION audit()"""
 
 
 @dataclass
@@ -106,8 +100,7 @@ class Month:
             body = await request.json()
             if name in self.down:
                 self.refusals += 1
-                refusals = (faults.status(500), faults.status(429, 600), faults.reset, faults.hang)
-                return self.rng.choice(refusals)
+                return self.rng.choice(REFUSALS)
             self.accepted[name].append(body)
             if self.kills_on_receipt:  # the one moment at which a second delivery is unavoidable
                 self.kills_on_receipt = False
@@ -181,47 +174,22 @@ class Month:
         return not await self.place.conn.fetchval("SELECT count(*) FROM outbox")
 
     async def faults(self):
-        rows = await self.place.conn.fetch("SELECT alert::text FROM audit WHERE channel = 'flaky'")
-        recorded = [json.loads(alert) for (alert,) in rows]
-        matches = [notice for notice in recorded if notice["event"] == "match"]
-        digests = [notice for notice in recorded if notice["event"] == "digest"]
+        ledger = await Ledger.read(self.place.conn.fetch, "flaky")
         due = {(watch, article.url) for article in self.articles for watch in article.watches()}
-        told = Counter((n["watch"], story["url"]) for n in matches for story in n["stories"])
-        ids, chat = {n["id"] for n in recorded}, str(self.accepted["chat"])
-        urls = Counter(url for n in recorded for url in {s["url"] for s in n["stories"]})
-        leads = [story for notice in digests for story in notice["stories"]]
-        sent = Counter(s["url"] for lead in leads for s in (lead, *lead["coverage"]))
-        events = Counter(lead["event"] for lead in leads if lead["event"])
-        first, last = (datetime.fromisoformat(digests[n]["date"]) for n in (0, -1))
-        dates = Counter(notice["date"] for notice in digests)
-        arrivals = [body["id"] for name in CHANNELS[:2] for body in self.accepted[name]]
+        chat, leads = str(self.accepted["chat"]), ledger.leads
+        urls = Counter(url for n in ledger.notices for url in {s["url"] for s in n["stories"]})
         subjects = {article.url: article.subject for article in self.articles}
+        received = [self.accepted[name] for name in CHANNELS[:2]]
         print(
-            f"{len(self.articles)} articles, {len(due)} due matches in {len(matches)} notices, "
-            f"{len(digests)} digests of {len(leads)} events ({len(events)} with coverage); "
+            f"{len(self.articles)} articles, {len(due)} due matches; {ledger.summary(received)}; "
             f"kills: {dict(self.kills)}; {self.refusals} refused deliveries; "
-            f"{sum(n - 2 for n in Counter(arrivals).values() if n > 2)} arrived twice, by id; "
             f"{len(leads) - len({subjects[lead['url']] for lead in leads})} events that grouping "
             "had kept apart shared a subject"
         )
-        return {
-            "due but not recorded": due - told.keys(),
-            "recorded but not due": told.keys() - due,
-            "recorded twice": _repeated(told),
-            "not delivered": [
-                *(ids - {body["id"] for body in self.accepted["steady"]}),
-                *(ids - {body["id"] for body in self.accepted["flaky"]}),
-                *(url for url, count in urls.items() if chat.count(f"<{url}>") < count),
-            ],
-            "in two digests": _repeated(sent) + _repeated(events),
-            "slots doubled": _repeated(dates),
-            "slots skipped": [None] * ((last - first).days + 1 - len(dates)),
+        return ledger.faults(due, received) | {
+            "not in the chat": [url for url, n in urls.items() if chat.count(f"<{url}>") < n],
             "crashes": [line for line in self.daemon.lines() if "exception" in line],
         }
-
-
-def _repeated(counts):
-    return [key for key, count in counts.items() if count > 1]
 
 
 async def month(args):

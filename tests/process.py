@@ -17,12 +17,7 @@ from devtrends import cli
 from devtrends.clock import Clock
 
 _FORK = multiprocessing.get_context("forkserver")
-_FORK.set_forkserver_preload(
-    [
-        *(__name__, "devtrends.cli.run", "apscheduler.schedulers.asyncio", "tests.simweb"),
-        *(f"devtrends.sources.{name}" for name in ("feed", "hackernews", "instagram", "tiktok")),
-    ]
-)
+_FORK.set_forkserver_preload([__name__, "tests.preload"])
 
 
 async def until(condition, *, seconds=120, every=0.01):
@@ -56,11 +51,18 @@ class Process:
 
     def start(self, *options, setup="", **environment):
         """`setup` is Python source to run in the new process first."""
-        arguments = ["--config", str(self.config), "run", *options]
-        self._child = _FORK.Process(
-            target=_run, args=(arguments, self._log, self._offset, environment, setup)
-        )
-        self._child.start()
+        self._child = self._fork(["run", *options], self._log, environment, setup)
+
+    def command(self, *arguments, log):
+        """Start another command beside it, on the same clock, and return its process."""
+        log.touch()
+        return self._fork(arguments, log, {}, "import os; os.dup2(2, 1)")
+
+    def _fork(self, arguments, log, environment, setup):
+        arguments = ["--config", str(self.config), *arguments]
+        child = _FORK.Process(target=_run, args=(arguments, log, self._offset, environment, setup))
+        child.start()
+        return child
 
     def send(self, number):
         os.kill(self._child.pid, number)

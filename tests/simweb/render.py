@@ -146,6 +146,23 @@ def home(site, url):
     return f"{head}<body><h1>{site.title}</h1></body></html>"
 
 
+def index(site, items, url):
+    cards = "".join(
+        f'<article class="card"><h2><a href="{item.article.path}">{escape(item.article.title)}</a>'
+        f'</h2><time datetime="{item.published_at.isoformat()}">{item.published_at:%d %B %Y}</time>'
+        "</article>"
+        for item in items
+    )
+    head = _head(site, site.title, url(site, f"/{site.name}/page"))
+    return f"{head}<body><nav>{_menu(8)}</nav><main><h1>Posts</h1>{cards}</main></body></html>"
+
+
+def sitemap(urls, *, is_index=False):
+    root, tag = ("sitemapindex", "sitemap") if is_index else ("urlset", "url")
+    rows = "".join(f"<{tag}><loc>{escape(url)}</loc></{tag}>" for url in urls)
+    return f'<{root} xmlns="http://www.sitemaps.org/schemas/sitemap/0.9">{rows}</{root}>'
+
+
 def _head(site, title, canonical):
     media_type = FEED_TYPES[site.format].partition(";")[0]
     return (

@@ -40,6 +40,10 @@ class SimWeb(Server):
     def sources(self):
         """The `[sources]` table."""
         sources = dict(self.feeds)
+        for site in self.world.sites.values():
+            if site.polled_as != "feed":
+                url = self.site_url(site, f"/{site.name}/{site.polled_as}")
+                sources[site.name] = {"type": site.polled_as, "url": url}
         if site := self.world.sites.get("hacker-news"):
             base_url = self.site_url(site, "/v0")
             sources[site.name] = {"type": "hackernews", "base_url": base_url, "limit": 500}
@@ -80,17 +84,39 @@ class SimWeb(Server):
             answer = self._profile(rest, request)
         elif article := self.world.articles.get(path):
             answer = Answer(render.page(article, self.world.page_size, self.site_url), type=_HTML)
-        elif (site := self.world.sites.get(first)) and rest == "feed":
-            answer = self.feed(site)
-        elif site and not rest:
-            answer = Answer(render.home(site, self.site_url), type=_HTML)
+        elif site := self.world.sites.get(first):
+            answer = self._listing(site, rest, int(request.query.get("paged", 1)))
         return answer or super().default(url, request)
+
+    def listed(self, site, page=1):
+        """The items on one page of the site's list, the newest first."""
+        size = site.window or self.world.window or len(site.items)
+        return site.items[::-1][(page - 1) * size : page * size]
+
+    def _listing(self, site, name, page):
+        match name:
+            case "feed" if page == 1:
+                return self.feed(site)
+            case "feed" if items := self.listed(site, page):
+                body = render.feed(site, items, self.site_url)
+                return Answer(body, type=render.FEED_TYPES[site.format])
+            case "page":
+                return Answer(render.index(site, self.listed(site), self.site_url), type=_HTML)
+            case "sitemap":
+                urls = [self.site_url(site, f"/{site.name}/posts.xml")]
+                return Answer(render.sitemap(urls, is_index=True), type="application/xml")
+            case "posts.xml":
+                urls = [self.article_url(item.article) for item in site.items]
+                return Answer(render.sitemap(urls), type="application/xml")
+            case "":
+                return Answer(render.home(site, self.site_url), type=_HTML)
+        return None
 
     def feed(self, site):
         """The site's feed as it stands, rendered again only when it has changed."""
         state = (len(site.items), site.format, site.validators, site.full_text)
         if self._feeds.get(site, (None,))[0] != state:
-            items = site.items[::-1][: self.world.window]
+            items = self.listed(site)
             body, headers = render.feed(site, items, self.site_url), {}
             if site.validators in ("etag", "both"):
                 headers["ETag"] = f'"{zlib.crc32(body):08x}"'
@@ -101,7 +127,7 @@ class SimWeb(Server):
 
     def _hackernews(self, name):
         site = self.world.sites.get("hacker-news")
-        items = {f"item/{item.id}": item for item in site.items} if site else {}
+        items = {f"item/{item.id}": item for item in self.listed(site)} if site else {}
         if name in ("topstories", "beststories", "newstories"):
             order = (lambda i: -i.id) if name == "newstories" else (lambda i: -i.score)
             return Answer([item.id for item in sorted(items.values(), key=order)])

@@ -24,6 +24,8 @@ class Site:
     validators: str | None = "etag"  # etag, last-modified, both or None
     full_text: bool = True  # whether its feed has the article, or only a summary
     topics: tuple[str, ...] = ()
+    polled_as: str = "feed"  # or page or sitemap
+    window: int | None = None  # in place of the world's
     items: list["Item"] = field(default_factory=list, repr=False)
 
 
@@ -86,7 +88,7 @@ class World:
         self.now = (now or datetime.now(UTC)).replace(microsecond=0)
         self.repeats, self.syndicated = repeats, syndicated
         self.size, self.page_size = size, page_size
-        self.window = None  # how many of its newest items a feed shows; None is all
+        self.window = None  # how many of its newest items a list shows; None is all
         self.sites, self.articles, self.items = {}, {}, []
         self._rng, self._titles, self._recent = random.Random(seed), set(), []
         self._found(sites, hackernews)
@@ -132,11 +134,22 @@ class World:
         self._advance(at)
         return [self.write(site, self.now) for site in self._blogs]
 
-    def write(self, site, at, subject=None):
+    def cover(self, count):
+        """So many blogs write about one release, a minute apart."""
+        rng = self._rng
+        about = prose.subject(rng, rng.choice(sorted(prose.TOPICS)))
+        release = f"{about.name} {rng.randint(11, 99)}.{rng.randint(1, 99)}"
+        items = []
+        for site in rng.sample(self._blogs, count):
+            self._advance(self.now + timedelta(minutes=1))
+            items.append(self.write(site, self.now, about, f"{release} released: "))
+        return items
+
+    def write(self, site, at, subject=None, lead=""):
         rng = self._rng
         while True:
             about = subject or prose.subject(rng, rng.choice(site.topics))
-            title = prose.title(rng, about)
+            title = lead + prose.title(rng, about)
             if title not in self._titles:
                 break
         self._titles.add(title)
