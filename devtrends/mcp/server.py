@@ -20,7 +20,7 @@ from devtrends.config.secrets import Secrets
 from devtrends.config.settings import Config
 from devtrends.mcp.replies import MAX_TEXT, NOTICE, reply
 from devtrends.model import DevtrendsError
-from devtrends.notices.digest import read_digest, usual_assignment
+from devtrends.notices.digest import read_events, usual_assignment
 from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import MAX_ID, Filter, parse_window
@@ -109,7 +109,7 @@ class Tools:
             assignment = replace(
                 usual, since=wanted.since or usual.since, query=query, limit=min(limit, MAX_ITEMS)
             )
-            digest = await read_digest(conn, config, assignment, now)
+            digest = await read_events(conn, config, assignment, now)
             return reply(digest.events, hints=await hints(conn, wanted))
 
     async def story(
