@@ -46,9 +46,11 @@ def cases(entries: int) -> dict[str, Callable[[], str]]:
     pick, topics = random.Random(7), sorted(Classifier().topics)
     fixed = ("/", "/trends", "/trends?window=7d", "/profiles", "/sources", "/feed.atom")
     fixed += ("/api/top", "/api/entries", "/api/trends", "/api/sources", "/healthz")
+    fixed += ("/?since=7d", "/?order=newest", "/digest", "/history?q=topic:rust&q=topic:go")
     return {path: lambda path=path: path for path in fixed} | {
         "/?topic=": lambda: f"/?topic={pick.choice(topics)}",
         "/?q= (a common word)": lambda: f"/?q={word(pick.randrange(20))}",
+        "/?q= (a rarer one)": lambda: f"/?q={word(pick.randrange(500, 5000))}",
         "/story/ID": lambda: f"/story/{pick.randint(1, entries)}",
         "/feed.json?topic=&min_sources=2": lambda: (
             f"/feed.json?topic={pick.choice(topics)}&min_sources=2"

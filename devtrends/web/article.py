@@ -1,87 +1,181 @@
-"""A story's plain text as blocks. They hold no markup: the template escapes and wraps them."""
+"""A story's text as HTML.
+
+The text is Markdown as its author wrote it, or was extracted from a page: Markdown's headings,
+lists and fences around prose in which nothing is escaped. So marks count only where they cannot
+be meant as themselves, as they are in `2*3*4`, `__init__` and `a[i](x)`.
+"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from html import escape
 
-# What one page shows. The API has the whole text.
-MAX_CHARACTERS = 200_000
-MAX_LINES = 4_000
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from devtrends.text.urls import absolute
+from devtrends.wording import link
+
+_MAX_LINES = 4_000
 _MAX_COLUMNS = 30
-_MAX_DEPTH = 3
+# Past these the text is shown as it is. Some Markdown takes quadratic time.
+_MAX_STEPS, _MAX_DEPTH = 30_000, 16
 
-_FENCE = re.compile(r"(`{3,})[\w+#-]{0,20}")  # a Markdown body may name its language
-_HEADING = re.compile(r"(#{1,6}) (.+)")
-_ITEM = re.compile(r"( *)(-|[0-9]{1,9}\.) (.*)")
+_LISTING = r"^(`{3,})\n(?s:.*?)(?:^\1$|\Z)"  # as the extractor writes one
+_LISTINGS = re.compile(_LISTING, re.M)
+_ITEM_INDENT = re.compile(rf"{_LISTING}|^( +)(?=(?:-|\d+\.) )", re.M)
+_ONLY_IN_MARKDOWN = re.compile(
+    r"""\]\(https?:// | (?<!\S)\*\*\w[^*\n]*+(?<=\S)\*\*(?![\w/])
+      | ^\ *+(?: >\ \S | ~~~ | ``` | \|\ *:?--- | ={3,}$ )""",
+    re.M | re.X,
+)
+_ADDRESS = re.compile(r"https?://|\.{0,2}/|#", re.I)
+_EMPHASIS = re.compile(r"\*+|_+")
+_AT_A_WORDS_EDGE = re.compile(
+    r"""(?<![^\s(\["“'*_>—])(?:\*{1,3}+|_)(?=[^\W_]|[\[`"“'(]|(?<=\*)_|(?<=_)\*)
+      | (?<=[^\s/])(?:\*{1,3}+|_)(?![^\W_]|/|\.\w|(?<=_)_)""",
+    re.X,
+)
 _BAR = re.compile(r"(?<!\\)\|")
+_ROW = re.compile(r"\|.*\|")
+_UNDERLINE = re.compile(r"\|(?: *:?-+:? *\|)+")
+_FENCED = re.compile(r"\s*(`{3,}|~{3,})[^\n`~]*\n(.*\n) *\1\s*", re.S)
 
 
-@dataclass
-class ProseBlock:
-    kind: str  # paragraph, heading, code, list or table
-    lines: list[str] = field(default_factory=list)
-    level: int = 0  # of a heading
-    items: list[tuple[int, str, list[str]]] = field(default_factory=list)  # depth, number, lines
-    rows: list[list[str]] = field(default_factory=list)
-
-
-@dataclass
+@dataclass(frozen=True)
 class Prose:
-    blocks: list[ProseBlock]
+    html: str  # in which all text is escaped
     is_cut: bool
 
 
-def read_article(text: str, title: str = "") -> Prose:
-    lines = text[:MAX_CHARACTERS].split("\n", MAX_LINES)
-    blocks = _blocks(islice(lines, MAX_LINES))
-    if blocks and blocks[0].kind == "heading" and blocks[0].lines == [title]:
-        del blocks[0]
-    # The page's title is its h1, and a screen reader expects no level to be skipped.
-    levels = sorted({block.level for block in blocks if block.level})
-    for block in blocks:
-        if block.level:
-            block.level = min(2 + levels.index(block.level), 6)
-    return Prose(blocks, len(text) > MAX_CHARACTERS or len(lines) > MAX_LINES)
+class _TooIntricate(Exception):
+    pass
 
 
-def _blocks(lines: Iterator[str]) -> list[ProseBlock]:
-    blocks: list[ProseBlock] = []
-    current = None  # the block that the next line may continue
+def read_article(text: str, most: int, title: str = "", url: str | None = None) -> Prose:
+    """The first `most` characters. Relative links start from `url`."""
+    lines = text[:most].split("\n", _MAX_LINES)
+    is_cut = len(text) > most or len(lines) > _MAX_LINES
+    text = "\n".join(lines[:_MAX_LINES])
+    is_markdown = bool(_ONLY_IN_MARKDOWN.search(_LISTINGS.sub("", text)))
+    # The extractor nests a list by two spaces, and Markdown wants three under a number.
+    source = text if is_markdown else _ITEM_INDENT.sub(lambda m: m[0] + (m[2] or ""), text)
+    parser = _parser(is_markdown)
+    try:
+        tokens = parser.parse(source, {"steps": 0})
+    except _TooIntricate:
+        return Prose(f'<p class="verbatim">{escape(text, quote=False)}</p>', is_cut)
+    if tokens and tokens[0].type == "heading_open" and tokens[1].content == title:
+        del tokens[:3]
+    _fit_headings(tokens)
+    for token in tokens:
+        if token.type == "list_item_open" and token.info and not is_markdown:
+            token.attrSet("value", token.info)
+        elif token.type in ("fence", "code_block"):
+            _make_listing(token)
+        elif token.children:
+            _make_links(token.children, url or "")
+    return Prose(parser.renderer.render(tokens, parser.options, {}), is_cut)
 
-    def continued(kind: str) -> ProseBlock:
-        if current is None or current.kind != kind:
-            blocks.append(ProseBlock(kind))
-        return blocks[-1]
 
-    for line in lines:
-        if not line.strip():
-            current = None
-        elif fence := _FENCE.fullmatch(line):
-            blocks.append(ProseBlock("code", list(_until(fence[1], lines))))
-            current = None
-        elif heading := _HEADING.fullmatch(line):
-            blocks.append(ProseBlock("heading", [heading[2]], len(heading[1])))
-            current = None
-        elif item := _ITEM.fullmatch(line):
-            current = continued("list")
-            current.items.append(
-                (min(len(item[1]) // 2, _MAX_DEPTH), item[2].strip("-"), [item[3]])
+@cache
+def _parser(is_markdown: bool) -> MarkdownIt:
+    # Markdown's writers wrap their lines. The extractor breaks one only where the page did.
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": not is_markdown, "xhtmlOut": False})
+    parser.enable("strikethrough")
+    if not is_markdown:
+        parser.disable(
+            ["autolink", "blockquote", "code", "entity", "escape", "lheading", "reference"]
+        )
+    parser.validateLink = lambda url: bool(_ADDRESS.match(url))  # type: ignore[method-assign]
+    interrupts = ["paragraph", "reference", "blockquote", "list"]
+    parser.block.ruler.before("table", "count", _count_step, {"alt": interrupts})
+    parser.block.ruler.after("fence", "rows", _table, {"alt": ["paragraph"]})
+    parser.inline.ruler.before("text", "count", _count_step)
+    parser.inline.ruler.before("emphasis", "literal", _literal_marks)
+    return parser
+
+
+def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
+    state.env["steps"] += 1
+    if state.env["steps"] > _MAX_STEPS or state.level > _MAX_DEPTH:
+        raise _TooIntricate
+    return False
+
+
+def _literal_marks(state: StateInline, silent: bool) -> bool:
+    marks = _EMPHASIS.match(state.src, state.pos, state.posMax)
+    if marks is None or _AT_A_WORDS_EDGE.match(state.src, state.pos):
+        return False
+    if not silent:
+        state.pending += marks[0]
+    state.pos = marks.end()
+    return True
+
+
+def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Markdown's own rule needs a line under the first row, and drops a long row's last cells."""
+    rows: list[str] = []
+    for at in range(start, end):
+        row = state.src[state.bMarks[at] + state.tShift[at] : state.eMarks[at]].rstrip()
+        if state.sCount[at] < state.blkIndent or not _ROW.fullmatch(row):
+            break
+        if silent:
+            return True
+        rows.append(row)
+    if not rows:
+        return False
+    state.line = start + len(rows)
+    has_head = len(rows) > 1 and bool(_UNDERLINE.fullmatch(rows[1]))
+    state.push("html_block", "", 0).content = '<div class="scroll" tabindex="0"><table>'
+    for at, row in enumerate(rows[:1] + rows[1 + has_head :]):
+        tag = "th" if has_head and not at else "td"
+        state.push("tr_open", "tr", 1)
+        for cell in _BAR.split(row[1:-1], _MAX_COLUMNS - 1):
+            _count_step(state)
+            state.push(f"{tag}_open", tag, 1)
+            state.push("inline", "", 0).content = cell.strip().replace("\\|", "|")
+            state.push(f"{tag}_close", tag, -1)
+        state.push("tr_close", "tr", -1)
+    state.push("html_block", "", 0).content = "</table></div>\n"
+    return True
+
+
+def _fit_headings(tokens: Sequence[Token]) -> None:
+    """The page's title is its h1, and a screen reader expects no level to be skipped."""
+    headings = [token for token in tokens if token.type.startswith("heading_")]
+    levels = sorted({token.tag for token in headings})
+    for token in headings:
+        token.tag = f"h{min(2 + levels.index(token.tag), 6)}"
+
+
+def _make_listing(token: Token) -> None:
+    fenced = token.type == "code_block" and _FENCED.fullmatch(token.content)
+    code = escape((fenced[2] if fenced else token.content).removesuffix("\n"), quote=False)
+    token.type = "html_block"
+    token.content = f'<pre tabindex="0" dir="ltr"><code>{code}</code></pre>\n'
+
+
+def _make_links(tokens: Sequence[Token], base: str) -> None:
+    """Only http(s) is linked, and an image becomes a link, since a page loads nothing else."""
+    opened = None
+    for at, token in enumerate(tokens):
+        address = token.attrGet("href") or token.attrGet("src")
+        href = link(absolute(str(address), base)) if address else None
+        if token.type == "link_open":
+            opened = token
+            token.tag, token.attrs = ("a", {"href": href}) if href else ("span", {})
+        elif token.type == "link_close" and opened:
+            token.tag = opened.tag
+            if tokens[at - 1] is opened:  # a heading's anchor, as a rule
+                opened.hidden = token.hidden = True
+            opened = None
+        elif token.type == "image":
+            words = escape(f"[Image: {token.content}]" if token.content else "[Image]")
+            token.type = "html_inline"
+            token.content = (
+                f'<a href="{escape(href)}">{words}</a>' if href and not opened else words
             )
-        elif line.startswith("| ") and line.endswith(" |"):
-            current = continued("table")
-            cells = _BAR.split(line[1:-1], _MAX_COLUMNS - 1)
-            current.rows.append([cell.strip().replace("\\|", "|") for cell in cells])
-        elif current and current.kind == "list":
-            current.items[-1][2].append(line)
-        else:
-            current = continued("paragraph")
-            current.lines.append(line)
-    return blocks
-
-
-def _until(fence: str, lines: Iterator[str]) -> Iterator[str]:
-    for line in lines:
-        if line == fence:
-            return
-        yield line

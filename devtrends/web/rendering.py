@@ -1,35 +1,32 @@
 """Templates and static files. Both load on first use: many a daemon never shows a page."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING
-from urllib.parse import urlencode
 
 import xxhash
 from aiohttp import web
 
 from devtrends import __version__, wording
 from devtrends.output import timestamp
-from devtrends.store.queries.values import ListedStory
 from devtrends.text.urls import site
-from devtrends.web import charts
-from devtrends.web.article import read_article
+from devtrends.web import charts, labels, links
 from devtrends.web.site import Visit
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 STATIC_TYPES = {"style.css": "text/css", "icon.svg": "image/svg+xml"}
+_PLACE = ("cursor", "after", "back", "page")
 
 
 async def render(
-    visit: Visit, template: str, given: Mapping[str, str], **values: object
+    visit: Visit, template: str, given: Mapping[str, object], **values: object
 ) -> web.Response:
-    def here(path: str = visit.request.path, **changes: object) -> str:
+    def here(**changes: object) -> str:
         """A link that keeps this page's parameters, but for its place in a list."""
-        query = {**given, "cursor": None, "page": None, **changes}
-        return f"{path}?{urlencode({k: v for k, v in query.items() if v})}".removesuffix("?")
+        return links.url(visit.request.path, **{**given, **dict.fromkeys(_PLACE), **changes})
 
     def fill() -> bytes:
         page = _environment().get_template(template)
@@ -38,16 +35,6 @@ async def render(
 
     body = await visit.site.compute(fill)
     return web.Response(body=body, content_type="text/html", charset="utf-8")
-
-
-def highlighted(story: ListedStory) -> Iterator[tuple[str, bool]]:
-    """The snippet in pieces, and whether each is a match."""
-    done = 0
-    for start, end in story.highlights:
-        yield story.snippet[done:start], False
-        yield story.snippet[start:end], True
-        done = end
-    yield story.snippet[done:], False
 
 
 @cache
@@ -72,11 +59,20 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(static=_static_url, version=__version__)
+    environment.globals.update(
+        static=_static_url,
+        version=__version__,
+        filters={},  # those of a list of stories, which the search box and the feeds' links keep
+        url=links.url,
+        counted_url=links.counted_url,
+        field_query=links.field_query,
+    )
     for function in (
-        *(wording.ago, wording.counted, wording.day, wording.headline),
+        *(wording.ago, wording.amount, wording.counted, wording.day, wording.headline),
         *(wording.link, wording.number, wording.shortened, wording.size),
-        *(highlighted, charts.bars, charts.line, read_article, site, timestamp),
+        *(labels.day_readings, labels.highlighted, labels.moment, labels.problem_words),
+        *(labels.quoted, labels.span, labels.window_readings),
+        *(charts.bars, charts.line, site, timestamp),
     ):
         environment.filters[function.__name__] = function
     return environment

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from devtrends.store.postgres.database import DatabaseAway, QueryTimeout
 from devtrends.store.queries.filters import BadParameter
-from devtrends.web import api, digests, feeds, monitoring, pages
+from devtrends.web import api, digests, feeds, front, health, history, monitoring, pages
 from devtrends.web.access import NOT_FOUND, Audience, admit, check_host
 from devtrends.web.replies import json_reply
 from devtrends.web.site import Refusal, Site, Visit
@@ -17,12 +17,13 @@ log = structlog.get_logger()
 Handler = Callable[[Visit], Awaitable[web.Response]]
 
 ROUTES: dict[str, tuple[Handler, Audience]] = {
-    "/": (pages.stories, Audience.READERS),
+    "/": (front.page, Audience.READERS),
     "/story/{id}": (pages.story, Audience.READERS),
     "/digest": (digests.page, Audience.READERS),
     "/trends": (pages.trends, Audience.READERS),
-    "/profiles": (pages.profiles, Audience.OPERATOR),
-    "/sources": (pages.sources, Audience.OPERATOR),
+    "/history": (history.page, Audience.READERS),
+    "/profiles": (health.profiles, Audience.OPERATOR),
+    "/sources": (health.sources, Audience.OPERATOR),
     "/static/{name}": (pages.static, Audience.ANYONE),
     "/feed.atom": (feeds.atom, Audience.READERS),
     "/feed.json": (feeds.json_feed, Audience.READERS),

@@ -11,7 +11,7 @@ TOKEN = "open-sésame:1"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 OPERATORS = {"/sources", "/profiles", "/metrics", "/api/sources", "/api/profiles"}
 OPEN = {"/healthz", "/static/style.css"}
-QUERIED = {"/api/search", "/api/history"}
+QUERIED = {"/api/search", "/api/history", "/history"}
 PATHS = [
     path.format(id=1, name="style.css") + ("?q=zeppelin" if path in QUERIED else "")
     for path in ROUTES
@@ -104,7 +104,9 @@ async def test_a_public_site_shows_nothing_of_newsletters(site, news, clock, mon
     ticks = iter(range(1_000_000))
     monkeypatch.setattr(clock, "monotonic", lambda: next(ticks) / 10)
     paths.remove(history := "/api/history?q=zeppelin")  # it repeats its query
+    paths.remove(chart := "/history?q=zeppelin")
     for headers, count in ((BEARER, 9), (None, 0)):
+        assert f">{count} stories</a>" in await site.text(chart, headers)
         assert sum(p["stories"] for p in (await site.json(history, headers))["items"]) == count
     for path in paths:
         assert ("zeppelin" in (await site.text(path, BEARER)).lower()) != (path in OPEN), path

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from urllib.parse import urlencode
 
 import pytest
 from playwright.async_api import async_playwright
@@ -18,7 +19,10 @@ FAULTS = """() => {
     const root = document.documentElement;
     return [
         ...all("script, style, base, [style], [onerror], [onfocus], [onmouseover], main img"),
-        ...all("a").filter(a => !/^https?:$/.test(a.protocol) || a.password),
+        ...all("a").filter(a => {
+            const url = new URL(a.getAttribute("href"), location);
+            return !/^https?:$/.test(url.protocol) || url.password;
+        }),
         ...all("a").filter(a => !a.textContent.trim()),
         ...all("svg:not([aria-hidden], [aria-label]), img:not([alt])"),
     ].map(element => element.outerHTML).concat(
@@ -65,6 +69,7 @@ async def test_hostile_text_stays_text_and_every_page_fits_a_phone(
     page.on("request", lambda request: requests.append(request.url))
     page.on("console", lambda message: complaints.append(message.text))  # such as the policy's
     paths = ["trends", "profiles", "sources", f"?q={hostile.TITLES[1]}&topic={'W' * 99}"]
+    paths += ["history?" + urlencode({"q": hostile.TITLES[:4], "by": "day"}, doseq=True), "digest"]
     for path in (*paths, *(f"story/{story}" for story in stories), ""):
         assert (await page.goto(site.url + path)).status == 200
         assert await page.evaluate(FAULTS) == [], path
@@ -73,11 +78,14 @@ async def test_hostile_text_stays_text_and_every_page_fits_a_phone(
     assert [url for url in requests if not url.startswith(site.url) or "/taken" in url[-6:]] == []
 
     inks, papers = ["ink", "soft", "faint", "accent", "good", "bad"], ["paper", "card", "wash"]
+    marks = ["bar", "warn", "s1", "s3", "s5", "s6"]
+    names = inks + papers + marks
     for scheme in ("light", "dark"):
         await page.emulate_media(color_scheme=scheme)
-        colours = dict(zip(inks + papers, await page.evaluate(COLOURS, inks + papers), strict=True))
+        colours = dict(zip(names, await page.evaluate(COLOURS, names), strict=True))
         assert (sum(colours["paper"]) > sum(colours["ink"])) == (scheme == "light")
         assert min(contrast(colours[i], colours[p]) for i in inks for p in papers) >= 4.5
+        assert min(contrast(colours[mark], colours["card"]) for mark in marks) >= 3
 
 
 async def test_the_site_works_by_keyboard_without_javascript(browser, site, news):
@@ -95,9 +103,35 @@ async def test_the_site_works_by_keyboard_without_javascript(browser, site, news
     await page.goto(site.url)
     await page.keyboard.press("Tab")
     assert await page.locator(":focus").inner_text() == "Skip to content"
+    for _ in range(25):
+        await page.keyboard.press("Tab")
+        if await page.locator(".topics :focus").count():
+            break
+    else:
+        pytest.fail("the topics are too many presses of Tab away")
     await enter(page.get_by_role("navigation", name="Topics").get_by_role("link", name="rust"))
     await page.get_by_role("searchbox").fill("allocators")
     await enter(page.get_by_role("searchbox"))
     assert await page.locator(".stories h2").all_inner_texts() == ["Rust allocators compared"]
     await enter(page.get_by_role("link", name="Read here"))
     assert await page.get_by_role("article").inner_text() == "Arenas are quick."
+
+    async def readings():
+        """Those that can be seen."""
+        found = await page.locator(".history .slots").first.locator("span").all()
+        return [await span.inner_text() for span in found[:3] if await span.is_visible()]
+
+    await page.goto(site.url + "trends")
+    assert await readings() == []
+    await page.locator(".history h3 a").first.focus()
+    await page.keyboard.press("Tab")
+    await page.keyboard.press("ArrowRight")
+    assert await readings() == ["4 Feb: 0 stories"]
+    await page.locator(".history label").nth(2).hover()
+    assert await readings() == ["5 Feb: 0 stories"]
+
+    await page.goto(site.url + "history?q=allocators")
+    await page.locator(".field a").focus()
+    assert "allocators" in await page.locator(".tip:visible").inner_text()
+    await enter(page.locator(":focus"))
+    assert await page.locator(".total").inner_text() == "2 stories"

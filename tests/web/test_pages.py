@@ -1,20 +1,13 @@
-import random
+import re
 from dataclasses import replace
 
 from selectolax.lexbor import LexborHTMLParser
 
 from devtrends.config.settings import SourceSettings
-from devtrends.text.html.markup import html_to_text
-from devtrends.web import article, charts
+from devtrends.web import charts
+from tests.samples import post, profile, rss
 from tests.simweb import Server, faults
-
-
-async def page(site, path, **params):
-    return LexborHTMLParser(await site.text(path, **params))
-
-
-def texts(tree, selector):
-    return [" ".join(node.text().split()) for node in tree.css(selector)]
+from tests.web.reading import link, page, texts
 
 
 def configure_sources(site, names):
@@ -54,19 +47,18 @@ async def test_a_bad_parameter_is_explained_on_a_page(site):
     assert "since: cannot read '<b>'" in LexborHTMLParser(response.body).text()
 
 
-async def test_a_story_page_gives_the_text_its_shape_back(site, news):
-    html = """<h3>Setup</h3><p>One<br>two &lt;b&gt;</p><ol start=3><li>a<ul><li>b</ul></ol>
-        <table><tr><td>x|y<td>z</table><pre># no heading\n\n```\n  &lt;i&gt;</pre><p>End</p>"""
-    await news.post("Title", page=html_to_text(html))
-    prose = (await page(site, "/story/1")).css_first(".prose")
-    assert [node.tag for node in prose.iter()] == ["h2", "p", "ul", "div", "pre", "p"]
-    assert prose.css_first("p").inner_html == "One<br>two &lt;b&gt;"
-    assert [li.attributes for li in prose.css("li")] == [
-        {"class": "depth-0", "data-number": "3."},
-        {"class": "depth-1"},
-    ]
-    assert texts(prose, "td") == ["x|y", "z"]
-    assert prose.css_first("code").text() == "# no heading\n\n```\n  <i>"
+async def test_a_search_shows_why_each_story_matched_or_why_none_did(site, news):
+    story = await news.post("Spending less", "Words. " * 99 + "There is one budget for all.")
+    await news.mention(story, "hn", title="One budget to rule them")
+    await news.post("On one budget")
+    tree = await page(site, "/", q='"one budget"')
+    assert texts(tree, "h1") == ['"one budget"']
+    assert texts(tree, ".stories h2 mark") == ["one", "budget"]
+    other, text = tree.css(".snippet")
+    assert texts(tree, ".snippet")[0] == "On hn: One budget to rule them"
+    assert (texts(other, "mark"), texts(text, "mark")) == (["One", "budget"], ["one", "budget"])
+    assert texts(await page(site, "/", q="budget NOT spending"), ".stories h2") == ["On one budget"]
+    assert "are ignored" in texts(await page(site, "/", q='"How we"'), ".hint")[0]
 
 
 async def test_a_duplicate_leads_to_its_story_and_says_why(site, news, conn):
@@ -79,7 +71,12 @@ async def test_a_duplicate_leads_to_its_story_and_says_why(site, news, conn):
     tree = await page(site, f"/story/{copy}")
     assert texts(tree, "h1") == ["The original"]
     assert texts(tree, "#mentions b") == ["blog", "mirror"]
-    assert "Joined to entry 1: 93% of the text" in texts(tree, ".facts p")
+    assert "Joined to the original on example.org: 93% of the text" in texts(tree, ".facts p")
+    alone = await news.post("Shared")
+    await news.mention(alone, "hn")
+    tree = await page(site, f"/story/{alone}")
+    assert texts(tree, "#joins p") == ["2 mentions share this link."]
+    assert texts(tree, ".facts dt") == texts(tree, ".facts thead th") != []
 
 
 async def test_a_huge_article_is_cut(site, news, conn):
@@ -88,36 +85,14 @@ async def test_a_huge_article_is_cut(site, news, conn):
         await conn.execute("UPDATE entries SET page_text = $1", line * (500_000 // len(line)))
         body = await site.text("/story/1")
         assert "too long for one page" in body
-        assert len(body) < 250_000
-
-
-def test_any_text_keeps_its_words():
-    rng = random.Random(3)
-    pieces = (
-        "\n",
-        "\n",
-        "\n\n",
-        "```",
-        "````",
-        "# ",
-        "- ",
-        "  - ",
-        "| ",
-        " |",
-        "\\|",
-        " ",
-        "word.",
-    )
-    for _ in range(1000):
-        text = "".join(rng.choices(pieces, k=rng.randrange(25)))
-        assert repr(article.read_article(text)).count("word") == text.count("word"), text
+        assert len(body) < 400_000
 
 
 def test_no_line_crosses_a_gap():
-    line = charts.line([None, 10, 20, None, 30, None])
-    assert line.stroke == "M20.0 92.0L40.0 50.0"
-    assert "M80.0 8.0h0" in line.dots
-    assert line.gaps == "M40.0 0H80.0V100H40.0zM80.0 0H100.0V100H80.0z"
+    line = charts.line([None, 10, 20, None, 30])
+    assert line.stroke == "M30.00 92.0L50.00 50.0"
+    assert line.dots == "M90.00 8.0h0"
+    assert line.gaps == "M60.00 0H80.00V100H60.00z"
     assert charts.line([None, None]) is None
 
 
@@ -132,17 +107,67 @@ async def test_a_profile_shows_the_days_without_a_reading(site, conn, clock):
     assert texts(tree, ".figure, .up") == ["5,000 followers", "+1", "+7"]
     assert tree.css_first(".stroke").attributes["d"].count("M") == 2
     assert tree.css_first(".gaps")
+    readings = ["28 Feb: no reading", "1 Mar: 4,999 followers", "2 Mar: 5,000 followers"]
+    assert texts(tree, ".slots label")[-3:] == readings
+    await conn.execute("UPDATE snapshots SET followers = 9000 - followers")
+    assert texts(await page(site, "/profiles"), ".last") == ["From 4,007 to 4,000"]
 
 
-async def test_rising_terms_lead_to_their_stories(site, news):
+async def test_trends_name_their_window_and_each_value_of_a_chart(site, news):
     for n in range(6):
         await news.post(f"Zeppelin and Rust {n}", source=f"s{n}", url=f"https://s{n}.example/")
-        await news.post(f"Old news {n}", hours=200)
-    link = (await page(site, "/")).css_first(".rising li a")
-    assert "Zeppelin" in link.text()
-    assert link.css_first("svg").attributes["aria-label"].endswith("0, 6")
-    assert len((await page(site, link.attributes["href"])).css(".stories > li")) == 6
-    assert "rust" in texts(await page(site, "/trends"), "#topics h3")
+    assert "Too little past" in await site.text("/trends")
+    for n in range(6):
+        await news.post(f"Old {n}", hours=100 + 50 * n)
+    tree = await page(site, "/trends")
+    assert texts(tree, ".trend label")[-1] == "48 hours to 2 Mar 12:00: 6 stories"
+    assert link(tree, ".trend .more").startswith("/history?q=title:")
+    assert texts(tree, ".history label")[-2:] == ["1 Mar: 0 stories", "2 Mar: 6 stories"]
+    assert texts(await page(site, "/trends", window="30d"), "main [aria-current]") == ["30 days"]
+
+
+async def test_nothing_needs_you_only_when_nothing_does(site, rig, conn, clock):
+    async with Server() as web:
+        web.serve("/v1/instagram/profile/ada", profile("ada", 5))
+        source = {"type": "instagram", "api_key": "k" * 20, "base_url": web.url("/v1")}
+        rig.configure({"ig": source | {"username": ["ada", "gone"]}})
+        await rig.poll()
+    assert "nothing needs you" in await site.text("/sources")
+    site.configure(rig.config)
+    site.vitals.failed_reload = "config.toml: line 3", clock.now()
+    await conn.execute("INSERT INTO alarms VALUES (NULL, 'disk', 'only 9 MB', $1)", clock.now())
+    tree = await page(site, "/sources")
+    assert "nothing needs you" not in tree.html
+    assert texts(tree, ".alarms p:first-child") == [
+        f"{words} since 2 Mar 12:00"
+        for words in ("devtrends low on disk", "devtrends reload failed", "ig read only in part")
+    ]
+    assert texts(tree, "kbd") == ["devtrends status", "devtrends check", "devtrends probe ig"]
+    await conn.execute("DELETE FROM snapshots")
+    tree = await page(site, "/profiles")
+    assert (texts(tree, "h1"), texts(tree, "kbd")) == (["Profiles"], ["devtrends probe ig"])
+
+
+async def test_spending_adds_up_and_only_fetched_pages_count_as_read(site, rig):
+    async with Server() as web:
+        whole = post(1, description="<p>A whole paragraph of many words.</p>" * 99)
+        items = whole, post(2, link=web.serve("/gone", faults.status(500)))
+        rig.configure(
+            {"blog": {"url": web.serve("/feed", rss(*items)), "cost": 0.25}},
+            extract={"pages": "auto"},
+            fetch={"attempts": 1},
+            budgets={"rare": {"rate": "1/7d"}},
+        )
+        await rig.poll()
+    site.configure(rig.config)
+    tree = await page(site, "/sources")
+    (spent,) = (words for words in texts(tree, ".spent") if "pages" in words)
+    total, by_sources, by_pages = map(float, re.findall(r"[\d.]+", spent))
+    assert (
+        total - by_pages == by_sources == float(*texts(tree, "[data-name='Spent today']")) == 0.25
+    )
+    assert "Refills by 0.14 a day" in tree.html
+    assert texts(tree, "[aria-labelledby=funnel] td")[-1] == "0 of 1"
 
 
 async def test_the_sources_page_names_the_field_that_drifted_and_no_secret(site, rig):
@@ -158,7 +183,7 @@ async def test_the_sources_page_names_the_field_that_drifted_and_no_secret(site,
     site.configure(rig.config)
     tree = await page(site, "/sources")
     assert any("headline" in alarm for alarm in texts(tree, ".alarms samp"))
-    assert texts(tree, ".state") == ["drift", "failed"]
+    assert texts(tree, ".state") == ["changed its format", "failing"]
     assert texts(tree, "[aria-labelledby=funnel] td")[:2] == ["4", "1"]  # polls and items
     everything = tree.html + await site.text("/api/sources") + await site.text("/metrics")
     assert "hunter2" not in everything
@@ -170,7 +195,7 @@ async def test_many_sources_are_paged_with_the_failing_first(site, conn):
     await conn.execute("INSERT INTO sources (name, type, outcome) VALUES ('s449', 'x', 'absent')")
     names = [texts(await page(site, "/sources", page=n), ".health tbody th") for n in (1, 2, 3)]
     assert [len(part) for part in names] == [200, 200, 50]
-    assert names[0][:2] == ["s449 x", "s000"]
+    assert names[0][:2] == ["s449 x absent", "s000"]
 
 
 async def test_a_search_that_stops_early_offers_to_go_on(site, news, monkeypatch):
