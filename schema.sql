@@ -113,10 +113,11 @@ CREATE INDEX stale_entries_order ON stale_entries (is_rederived, entry_id);
 
 -- One row: the pass over all entries that follows a change in how data is derived.
 CREATE TABLE rederivation (
-    versions jsonb NOT NULL,  -- of each kind of derived data, once the pass has ended
-    below_id bigint,          -- the entries still to do; null once it has ended
-    done     bigint NOT NULL,
-    total    bigint NOT NULL
+    versions         jsonb NOT NULL, -- of each kind of derived data, once the pass has ended
+    below_id         bigint,         -- the entries still to do; null once it has ended
+    done             bigint NOT NULL,
+    total            bigint NOT NULL,
+    last_old_mention bigint NOT NULL DEFAULT 0 -- up to here, mentions are no news to a watch
 );
 
 -- One source's item.
@@ -571,4 +572,4 @@ CREATE TABLE backfills (
     error        text                  -- why it waits; without due_at, why it stopped
 );
 
-INSERT INTO meta VALUES ('schema_version', '11');
+INSERT INTO meta VALUES ('schema_version', '13');

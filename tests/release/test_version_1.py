@@ -14,34 +14,15 @@ import json
 import shutil
 import subprocess
 import sys
-from datetime import datetime
 from pathlib import Path
 
-import pytest
-
-import devtrends
-from devtrends.clock import Clock
 from tests.release import offered
+from tests.release.stored import FOLDER, PACKAGE, RECORD, load_database
 from tests.simweb import Server
-
-FOLDER = Path(__file__).with_name("version_1")
-PACKAGE = Path(devtrends.__file__).parent
-RECORD = json.loads((FOLDER / "offered.json").read_text(encoding="utf-8"))
 
 # A migration may derive these again. The feed ids show that the stories stay the same.
 DERIVED = {"evidence", "fingerprints", "resemblances", "search_documents", "stories", "story_terms"}
 MAY_GROW = {"meta", "stale_entries"}
-
-
-@pytest.fixture
-def empty(new_dsn, cli, tmp_path, monkeypatch):
-    """The DSN of a bare database, with the release's configuration, on the day of the backup."""
-    dsn = new_dsn(empty=True)
-    for name in ("config.toml", "idle.toml", "reply.xml", "page.html"):
-        shutil.copy(FOLDER / name, tmp_path)
-    monkeypatch.setenv("RELEASE_DSN", dsn)
-    monkeypatch.setattr(Clock, "now", lambda _: datetime.fromisoformat(RECORD["now"]))
-    return dsn
 
 
 async def assert_whole(dsn):
@@ -71,18 +52,7 @@ async def test_its_backup_is_restored_whole(empty, cli):
 
 
 async def test_its_database_is_opened_whole(empty, cli):
-    (migration,) = PACKAGE.rglob("0001_initial.sql")
-    async with offered.connect(empty) as conn:
-        await conn.execute(migration.read_text(encoding="utf-8"))
-        await conn.execute("DELETE FROM meta; SET session_replication_role = replica")
-        for table, held in RECORD["tables"].items():
-            await conn.execute(
-                f"""INSERT INTO {table} OVERRIDING SYSTEM VALUE
-                    SELECT * FROM json_populate_recordset(NULL::{table}, $1)""",
-                json.dumps([dict(zip(held["columns"], row, strict=True)) for row in held["rows"]]),
-            )
-        for sequence, value in RECORD["sequences"].items():
-            await conn.execute("SELECT setval($1::text, $2)", sequence, value)
+    await load_database(empty)
     assert len((await cli("entries", "--json")).rows) == RECORD["tables"]["entries"]["count"]
     await assert_whole(empty)
 

@@ -29,6 +29,7 @@ class Reach:
     sources: int  # independent ones
     points: int  # of its best discussion
     is_grouped: bool  # false while its event is still to be found
+    is_old: bool  # nothing has mentioned it since the last upgrade
 
 
 async def recent_stories(
@@ -37,7 +38,9 @@ async def recent_stories(
     """Those of these stories that a poll, rather than a backfill, has seen mentioned since then."""
     rows = await conn.fetch(
         f"""SELECT s.id, s.sites, {_POINTS},
-                   NOT EXISTS (SELECT FROM ungrouped_stories WHERE story_id = s.id)
+                   NOT EXISTS (SELECT FROM ungrouped_stories WHERE story_id = s.id),
+                   (SELECT max(m.id) {_MENTIONS})
+                       <= coalesce((SELECT last_old_mention FROM rederivation), 0)
             FROM stories s
             WHERE s.id = ANY($1::bigint[]) AND s.mentioned_at >= $2
               AND (SELECT true {_MENTIONS} AND NOT m.is_backlog AND {MENTION_DATE} >= $2
