@@ -2,7 +2,7 @@
 
     python -m benchmarks.load [footprint] [day] [scale] [--year DSN]
 
---year names a database that `benchmarks.year` has filled, and adds 3,000 entries to it.
+--year names a database that `benchmarks.reading` has run on, and adds 3,000 entries to it.
 """
 
 import argparse
@@ -22,18 +22,6 @@ from tests.simweb import World, spawn
 
 NO_PAGES = {"pages": "never"}
 IDLE_SECONDS = 60
-# The indexes that ingest writes to and `benchmarks.year` leaves empty, filled with random keys.
-REST_OF_A_YEAR = """
-DO $$ DECLARE definition text := pg_get_indexdef('fingerprints_keys'::regclass); BEGIN
-IF NOT EXISTS (SELECT FROM fingerprints) THEN
-    DROP INDEX fingerprints_keys;
-    INSERT INTO fingerprints (entry_id, text_stamp, text_hash, text_size, fits_title, keys)
-    SELECT id, 0, decode(md5(id::text), 'hex'), 3000, true,
-           ARRAY(SELECT hashint8extended(id, k) FROM generate_series(1, 18) k) FROM entries;
-    EXECUTE definition;
-    INSERT INTO item_keys SELECT source_id, hashint8extended(id, 0), id FROM mentions;
-    ANALYZE;
-END IF; END $$"""
 
 
 def free_address():
@@ -132,7 +120,6 @@ async def year(dsn):
             with spawn(World.benchmark, 120, seed=time.time_ns()) as web:
                 async with bench(target) as place:
                     if target == dsn:
-                        await place.conn.execute(REST_OF_A_YEAR)
                         # Or every made-up entry would be derived again.
                         await rederive.skip(place.conn)
                     command = configure(place, web, extract=NO_PAGES)
