@@ -30,7 +30,7 @@ _OTHER_REVISED = re.compile(r"modified|updated|revised")
 _AUTHOR_NODES = (
     "[rel~=author], [itemprop~=author] [itemprop=name], [itemprop~=author] a, .p-author, "
     ".author .fn, address .fn, .username, a.author, span.author, a[href*='/author'], "
-    "[class*=author-name], [class*=author__name], [class*=authorName]"
+    "[class*=author][class*=name i]"
 )
 _SEAM = re.compile(r"(?<=[a-z]{2})\n(?=[A-Z])")  # where only style sets elements apart
 _BY = re.compile(r"(?:(?:written|posted|published|words|articles) )?by\b:? *|author:? +", re.I)
@@ -192,7 +192,7 @@ class Byline:
             around_headline.add(node.mem_id)
             scope = scope or (node if node.tag in ("article", "main") else None)
             node = node.parent
-        found = (scope and scope.css(selector)) or tree.css(selector)
+        found = (scope or tree).css(selector)
         return (node for node in found[:8] if not self._is_elsewhere(node, around_headline))
 
     def _is_elsewhere(self, node: LexborNode | None, around_headline: set[int]) -> bool:

@@ -63,11 +63,10 @@ def _wanted_rows(
 def _rows(outline: Outline, first: int) -> list[_CardRow]:
     blocks, end = outline.blocks, first
     rows: list[_CardRow] = []
-    for index in range(first, len(blocks)):
-        is_named = bool(outline.homes[index].within & PART["teaser"])
-        has_link = blocks[index].linked or (index + 2 < len(blocks) and blocks[index + 2].linked)
-        if index < end or not (is_named or has_link):
+    for index in _possible_titles(outline, first):
+        if index < end:
             continue
+        is_named = bool(outline.homes[index].within & PART["teaser"])
         if size := _card_size(blocks[index : index + 3], is_named):
             start = index  # or before it, at its icon or the last card's label
             while start > max(end, index - 3) and _is_label(blocks[start - 1]):
@@ -79,6 +78,17 @@ def _rows(outline: Outline, first: int) -> list[_CardRow]:
                 rows.append(_CardRow(start - 1 if is_headed else index, index + size, is_headed))
             end = index + size
     return rows
+
+
+def _possible_titles(outline: Outline, first: int) -> list[int]:
+    """Most blocks are prose or plainly beside the article, and need no closer look."""
+    unwanted = _NOT_A_CATALOGUE & ~outline.core.within
+    return [
+        index
+        for index, (block, home) in enumerate(zip(outline.blocks, outline.homes, strict=True))
+        if (len(block.text) < _LONGEST_TITLE or block.pieces) and not home.within & unwanted
+        if index >= first and (block.linked or block.bold or block.tag not in ("p", "li"))
+    ]
 
 
 def _card_size(blocks: list[Block], is_named: bool) -> int:

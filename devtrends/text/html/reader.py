@@ -41,6 +41,7 @@ _MEANING_OF_TAG: dict[str, notation.Meaning] = {
     "del": "struck", "s": "struck", "strike": "struck", "sub": "sub", "sup": "sup", "time": "label",
 }  # fmt: skip
 _HEADINGS = {f"h{level}": "#" * level + " " for level in range(1, 7)}
+_PLAIN_TAGS = frozenset({"p", "li", "ul", "div", "tr", "td", "h2", "h3"})  # that name nothing
 _SECTIONS = frozenset({"tbody", "tfoot", "thead"})
 _NEW_LINE = "\0"  # stands for a <br> until white space has been collapsed; the parser emits none
 _NOTE_LABEL = re.compile(r"\[\w{1,3}\]")
@@ -134,8 +135,12 @@ class BlockReader:
                 if role >= _BOX:
                     child, attributes = node.first_child, node.attributes
                     if child is None and role == _BOX and not (parts or "data-attrs" in attributes):
-                        pass  # Substack writes a formula in that attribute
-                    elif (names := judge(tag, attributes, node)) == SKIP:
+                        names = SKIP  # Substack writes a formula in that attribute
+                    elif attributes or tag not in _PLAIN_TAGS:
+                        names = judge(tag, attributes, node)
+                    else:
+                        names = 0
+                    if names == SKIP:
                         pass
                     elif box in _HEADINGS and tag in ("div", "p") and names >= 0:
                         parts.append(" ")  # a heading's lines are one heading
