@@ -182,7 +182,7 @@ def _unusable(
 def _check_headers(validator: Validator, headers: Mapping[str, str], key: KeyPath) -> None:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            problem = 'expected header names without spaces or colons, such as "X-API-KeyPath"'
+            problem = 'expected header names without spaces or colons, such as "X-API-Key"'
             validator.problems.append(((*key, "headers"), problem))
         elif not value.replace("\t", " ").isprintable():
             validator.problems.append(((*key, "headers", name), "keep the value on one line"))

@@ -4,7 +4,6 @@ Anything large passes through a temporary file, so that twenty bombs at once cos
 """
 
 import asyncio
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -14,12 +13,8 @@ from typing import IO
 import brotli
 from aiohttp import ClientResponse
 
+from devtrends.compat import zstd
 from devtrends.model import Failure, Outcome
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
@@ -92,7 +87,7 @@ def _peek(file: IO[bytes], size: int) -> bytes:
     return head
 
 
-def _plain(file: IO[bytes]) -> Iterator[bytes]:
+def _plain(file: IO[bytes] | zstd.ZstdFile) -> Iterator[bytes]:
     while chunk := file.read(_CHUNK):
         yield chunk
 
@@ -135,8 +130,7 @@ def _brotli(file: IO[bytes]) -> Iterator[bytes]:
 def _zstd(file: IO[bytes]) -> Iterator[bytes]:
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
     with zstd.ZstdFile(file, options=options) as frames:
-        while chunk := frames.read(_CHUNK):
-            yield chunk
+        yield from _plain(frames)
 
 
 _DECODERS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {

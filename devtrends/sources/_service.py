@@ -43,7 +43,35 @@ class Complaint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Service(Source):
+class JsonSource(Source):
+    """A type whose replies, and errors, are JSON."""
+
+    def complaint(self, body: Mapping[str, Any], reply: Reply) -> Complaint | None:
+        """The error that a JSON reply holds, if any."""
+        error = body.get("error")
+        return Complaint(error, body.get("status")) if isinstance(error, str) else None
+
+    def judge(self, reply: Reply) -> None:
+        """By the error that `complaint` finds in the reply, and else by its status."""
+        body = _peek(reply)
+        complaint = _throttle_notice(reply.body) if body is None else self.complaint(body, reply)
+        if complaint is not None:
+            _refuse(complaint, reply)
+        judge_reply(reply)
+
+    def normalize(self, payload: Payload) -> Normalized:
+        self.judge(Reply(url=payload.url, status=payload.status, headers={}, body=payload.body))
+        if payload.part.endswith(REPEAT):
+            return Normalized()
+        return self.read(read_json(payload), payload)
+
+    @abstractmethod
+    def read(self, reply: Node, payload: Payload) -> Normalized:
+        """Normalize a reply that is JSON and no error."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service(JsonSource):
     """A type with an API root. It names each part that it fetches; a saved reply has no name."""
 
     home: ClassVar[str]  # the site that people visit
@@ -89,24 +117,6 @@ class Service(Source):
     def reopens_at(self, reply: Reply, now: datetime) -> datetime | None:
         """When a block ends, if the service's rules say so and its headers do not."""
         return None
-
-    def complaint(self, body: Mapping[str, Any], reply: Reply) -> Complaint | None:
-        """The error that a JSON reply holds, if any."""
-        error = body.get("error")
-        return Complaint(error, body.get("status")) if isinstance(error, str) else None
-
-    def judge(self, reply: Reply) -> None:
-        judge_json(reply, self.complaint)
-
-    def normalize(self, payload: Payload) -> Normalized:
-        self.judge(Reply(url=payload.url, status=payload.status, headers={}, body=payload.body))
-        if payload.part.endswith(REPEAT):
-            return Normalized()
-        return self.read(read_json(payload), payload)
-
-    @abstractmethod
-    def read(self, reply: Node, payload: Payload) -> Normalized:
-        """Normalize a reply that is JSON and no error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,17 +178,6 @@ async def in_turn(
             if len(names) == 1 or failure.outcome is Outcome.BLOCKED:
                 raise
             poll.missed[name] = failure
-
-
-def judge_json(
-    reply: Reply, complain: Callable[[Mapping[str, Any], Reply], Complaint | None]
-) -> None:
-    """Judge a reply by the error that `complain` finds in it, and else by its status."""
-    body = _peek(reply)
-    complaint = _throttle_notice(reply.body) if body is None else complain(body, reply)
-    if complaint is not None:
-        _refuse(complaint, reply)
-    judge_reply(reply)
 
 
 def _peek(reply: Reply) -> Mapping[str, Any] | None:

@@ -11,10 +11,9 @@ from devtrends.config.settings import Between, Invalid, Url
 from devtrends.model import Drift, Extent, Failure, Mention, Normalized, Outcome, Payload
 from devtrends.net.headers import next_link
 from devtrends.net.http import Reply
-from devtrends.sources._paging import REPEAT, Step, pages, same_origin
+from devtrends.sources._paging import Step, pages, same_origin
 from devtrends.sources._posts import headline
-from devtrends.sources._service import Complaint, judge_json
-from devtrends.sources.base import Source
+from devtrends.sources._service import Complaint, JsonSource
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
 from devtrends.text.html.markup import html_to_line
@@ -33,7 +32,7 @@ _INDEX = re.compile(r"\[(\d*|\*)\]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class JsonApi(Source):
+class JsonApi(JsonSource):
     url: Url = Url("")  # noqa: RUF009 (it is only a string)
     items: str = ""  # empty: the reply is the list
     fields: Mapping[str, str] = field(default_factory=lambda: dict(_PLAIN_FIELDS))
@@ -83,15 +82,19 @@ class JsonApi(Source):
         ):
             yield page
 
-    def judge(self, reply: Reply) -> None:
-        judge_json(reply, _complaint)
+    def complaint(self, body: Mapping[str, Any], reply: Reply) -> Complaint | None:
+        """The usual shapes of an error. A 200 that also holds anything like data is read."""
+        if reply.status < 300 and any(
+            isinstance(value, list | dict) for key, value in body.items() if key != "error"
+        ):
+            return None
+        error = body.get("error") or (body.get("message") if reply.status >= 400 else None)
+        words = error.get("message") if isinstance(error, dict) else error
+        return Complaint(words) if isinstance(words, str) else None
 
-    def normalize(self, payload: Payload) -> Normalized:
-        self.judge(Reply(url=payload.url, status=payload.status, headers={}, body=payload.body))
-        if payload.part.endswith(REPEAT):
-            return Normalized()
+    def read(self, reply: Node, payload: Payload) -> Normalized:
         base = payload.url or self.url
-        return collect(self._items(read_json(payload)), lambda item: self._mention(item, base))
+        return collect(self._items(reply), lambda item: self._mention(item, base))
 
     async def _get_page(self, poll: Poll, url: str, part: str) -> Fetched:
         def judge(reply: Reply) -> None:
@@ -166,17 +169,6 @@ class JsonApi(Source):
             return None
         text = _PLACEHOLDER.sub(lambda match: values[match[1]].key(), path)
         return as_value(Node(text, f"{item.path}.{name}"))
-
-
-def _complaint(body: Mapping[str, Any], reply: Reply) -> Complaint | None:
-    """The usual shapes of an error. A 200 that also holds anything like data is left to be read."""
-    if reply.status < 300 and any(
-        isinstance(value, list | dict) for key, value in body.items() if key != "error"
-    ):
-        return None
-    error = body.get("error") or (body.get("message") if reply.status >= 400 else None)
-    words = error.get("message") if isinstance(error, dict) else error
-    return Complaint(words) if isinstance(words, str) else None
 
 
 def _find(node: Node, path: str) -> Node:

@@ -1,6 +1,5 @@
 """Raw payloads, and the fetches that point at them."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,13 +7,9 @@ from typing import NamedTuple
 
 import xxhash
 
+from devtrends.compat import zstd
 from devtrends.model import Json, Outcome, Payload
 from devtrends.store.postgres.database import Connection, Row
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

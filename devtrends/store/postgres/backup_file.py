@@ -6,7 +6,6 @@ JSON; then comes one for each of its tables, in PostgreSQL's binary COPY format.
 """
 
 import os
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +14,8 @@ from pathlib import Path
 
 import orjson
 
+from devtrends.compat import zstd
 from devtrends.model import DevtrendsError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 _MAGIC = b"devtrends backup 1\n"
 _CHUNK = 1 << 20

@@ -90,7 +90,7 @@ def find_binaries(account: Account, data: Path | None = None) -> Path:
 
 
 def machine_folders() -> Iterator[Path]:
-    return (folder for folder in _likely_folders() if _has_server(folder))
+    return filter(_has_server, _likely_folders())
 
 
 def _likely_folders() -> Iterator[Path]:

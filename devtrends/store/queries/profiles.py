@@ -37,7 +37,6 @@ async def snapshot_history(
     *,
     platform: str | None = None,
     username: str | None = None,
-    since: datetime | None = None,
     offset: int = 0,
     limit: int | None = None,
 ) -> list[StoredSnapshot]:
@@ -47,11 +46,9 @@ async def snapshot_history(
             WHERE ($1::text IS NULL OR platform = lower($1))
               AND ($2::text IS NULL OR (platform, account) IN (
                    SELECT platform, account FROM snapshots WHERE lower(username) = lower($2)))
-              AND ($3::timestamptz IS NULL OR last_seen_at >= $3)
-            ORDER BY captured_at, platform, username, account OFFSET $4 LIMIT $5""",
+            ORDER BY captured_at, platform, username, account OFFSET $3 LIMIT $4""",
         platform,
         username,
-        since,
         offset,
         limit,
     )
