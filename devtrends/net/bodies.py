@@ -5,7 +5,6 @@ and waits there until there is room for it.
 """
 
 import asyncio
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -16,12 +15,8 @@ from typing import IO
 import brotli
 from aiohttp import ClientResponse
 
+from devtrends.compat import zstd
 from devtrends.model import Failure, Outcome
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
@@ -112,7 +107,7 @@ def _peek(file: IO[bytes], size: int) -> bytes:
     return head
 
 
-def _plain(file: IO[bytes]) -> Iterator[bytes]:
+def _plain(file: IO[bytes] | zstd.ZstdFile) -> Iterator[bytes]:
     while chunk := file.read(_CHUNK):
         yield chunk
 
@@ -155,8 +150,7 @@ def _brotli(file: IO[bytes]) -> Iterator[bytes]:
 def _zstd(file: IO[bytes]) -> Iterator[bytes]:
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _ZSTD_WINDOW_LOG}
     with zstd.ZstdFile(file, options=options) as frames:
-        while chunk := frames.read(_CHUNK):
-            yield chunk
+        yield from _plain(frames)
 
 
 _DECODERS: dict[str, Callable[[IO[bytes]], Iterator[bytes]]] = {
