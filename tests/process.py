@@ -104,7 +104,7 @@ class Process:
             self._lines.append(line := json.loads(raw))
             assert list(line)[:3] == ["timestamp", "level", "event"], line
         self._read += len(whole)
-        return [line for line in self._lines if event in (None, line["event"])]
+        return [line for line in self._lines if line["event"] == event] if event else self._lines[:]
 
     async def logged(self, event, count=1):
         """Wait until the event has been logged so many times, and return that line."""

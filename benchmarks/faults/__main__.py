@@ -90,7 +90,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--others", type=int, default=8, help="of each other kind of blow")
-    parser.add_argument("--sites", type=int, default=12)
+    parser.add_argument("--sites", type=int, default=8)
     parser.add_argument("--timeout", type=float, default=3, help="fetch.timeout, in seconds")
     parser.add_argument("--unshared", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()

@@ -17,9 +17,11 @@ from devtrends.config.settings import DatabaseSettings
 from devtrends.store.postgres.database import DatabaseAway
 from devtrends.store.postgres.migrate import migrate
 from devtrends.store.postgres.opening import open_database
+from devtrends.store.set_aside import MAX_CRASHES
 from tests.process import Process, until
 
 FULL_SECONDS = 2
+IN_START_UP = 0.1  # the share of blows that do not wait for the daemon to be up
 # Hours by which the daemon's clock is ahead of the world's, in turn. Within these, every item is
 # recent enough for a watch, and no digest's day is jumped over.
 LEADS = (1, 20, 9, 2, 18, 5)
@@ -58,6 +60,8 @@ UNFINISHED = """
 WAITING = """SELECT FROM outbox UNION ALL SELECT FROM entries
              WHERE page_due_at IS NOT NULL
                 OR extraction_status = 'failed' AND extraction_attempts < 3"""
+SUSPECTS = """SELECT FROM stale_entries WHERE crashes >= $1
+              UNION ALL SELECT FROM fetches WHERE outcome IS NULL AND crashes >= $1"""
 MAKE_DUE = "UPDATE sources SET next_due_at = '1970-01-01Z'"
 
 
@@ -67,7 +71,7 @@ class Trial:
         self.rng, self._wrong = random.Random(seed), []
         self.rounds = 0
         self.struck, self.killed_amid = Counter(), Counter()
-        self._looked_at = 0
+        self._looked_at = self._life_begins = 0
         self._endings = cycle((signal.SIGQUIT, signal.SIGINT, signal.SIGKILL))
         self._leads = cycle(timedelta(hours=hours) for hours in LEADS)
         self._lead = next(self._leads)
@@ -118,7 +122,7 @@ class Trial:
     async def is_settled(self):
         """Whether the round's work is done. Where only a backoff is left, time is moved on."""
         assert self.daemon.is_alive, self.daemon.lines()[-3:]
-        if time.monotonic() - self._looked_at < 0.05:
+        if time.monotonic() - self._looked_at < 0.15:
             return False
         left = await self.unfinished()
         self._looked_at = time.monotonic()
@@ -141,15 +145,22 @@ class Trial:
 
     async def strike(self, blows, progress):
         """Each blow waits for a random amount of the daemon's CPU time, so it lands amid work."""
-        span = 0.5
+        span = 0.2
         for blow in blows:
+            if self.rng.random() > IN_START_UP:
+                await until(self._is_connected, every=0.03)
+            await until(self._is_nothing_suspect, every=0.1)
             while not await self._work_for(self.rng.uniform(0, span)) or not await blow(self):
                 span *= 0.9
                 await until(self.is_settled)
                 await self.next_round()
-            span *= 1.02  # which makes about five blows a round
+            span *= 1.015  # which makes about seven blows a round
             self.struck[blow.__name__] += 1
             progress(self)
+
+    async def _is_nothing_suspect(self):
+        """What is in hand at five crashes is rightly set aside, so the blows let up after four."""
+        return not await self.sql(SUSPECTS, MAX_CRASHES - 1)
 
     async def _work_for(self, seconds):
         """False if the round is over first."""
@@ -157,7 +168,7 @@ class Trial:
         while self._cpu_seconds() < end:
             if await self.is_settled():
                 return False
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.01)
         return True
 
     def _cpu_seconds(self):
@@ -171,6 +182,7 @@ class Trial:
         self.daemon.kill()
         if self.rng.random() < 0.3:
             self.end_backfill()
+        self._life_begins = len(self.daemon.lines())
         self.daemon.start()
         await self._audit()
         left = await self.unfinished() - {"backoffs"}
@@ -235,7 +247,9 @@ class Trial:
 
     def _is_connected(self):
         changes = ("started", "database_away", "database_back")
-        events = [line["event"] for line in self.daemon.lines() if line["event"] in changes]
+        assert self.daemon.is_alive, self.daemon.lines()[-3:]
+        lines = self.daemon.lines()[self._life_begins :]
+        events = [line["event"] for line in lines if line["event"] in changes]
         return events[-1:] not in ([], ["database_away"])
 
     async def finish(self):

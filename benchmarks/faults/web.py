@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from benchmarks.ledger import REFUSALS
 from tests.simweb import Answer, SimWeb, World, faults
 
-ITEMS_A_ROUND, ITEM_EVERY = 20, timedelta(minutes=6)
+ITEMS_A_ROUND, ITEM_EVERY = 10, timedelta(minutes=10)
 WATCHED = {"releases": "released", "tips": "tip"}  # the word that each watch wants in a title
 PLENTY = 1_000_000
 PAGE_FAULTS = {"hang": faults.hang, "drip": faults.drip, "reset": faults.reset}
@@ -82,7 +82,7 @@ class Web(SimWeb):
         }
         return self.config(
             database={"directory": str(state)},
-            schedule={"tick": "0.1s", "interval": "90m"},
+            schedule={"tick": "0.25s", "interval": "90m"},
             fetch={"timeout": f"{self._args.timeout}s"},
             extract={"pages": "always", "budget": "pages"},
             retention={"min_free": "0 MB"},
