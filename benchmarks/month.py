@@ -1,7 +1,10 @@
 """A simulated month: are ten incidents told from everyday noise, and does memory stay flat?
 
 One pipeline runs throughout, on real PostgreSQL and a loopback server, under a clock that is moved
-by hand. Exits 1 if an incident is missed, more than one alarm is false, or memory grows.
+by hand. Feeds are busy, weekday-only, weekly, bursty or dormant, and some empty at weekends.
+`tests/month.py` lists the kinds of noise and the incidents.
+
+Exits 1 if an incident is missed, more than one alarm is false, or memory grows.
 """
 
 import argparse
@@ -31,6 +34,8 @@ async def run(args, seed):
         print(f"  {name}: " + ("MISSED" if hours is None else f"alarm after {hours:.1f} h"))
     print(f"  {len(month.false_alarms)} false alarms", *month.false_alarms, sep="\n    ")
     print(f"  {len(month.still_open)} alarms open at the end")
+    alive = [name for name in month.dormant if not name.startswith("dormant")]
+    print(f"  {len(month.dormant)} feeds count as dormant, {len(alive)} of them wrongly", *alive)
     for day, (blocks, peak) in month.memory.items():
         print(f"  day {day}: {blocks} blocks, peak RSS {peak:.1f} MiB", flush=True)
     is_told = None not in month.delays.values() and len(month.false_alarms) <= 1

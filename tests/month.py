@@ -263,6 +263,7 @@ class Month:
     delays: dict[str, float | None]  # by incident: hours until its alarm, None if it was missed
     false_alarms: list[str]
     still_open: list[tuple]
+    dormant: list[str]  # the sources that count as such at the end
     memory: dict[int, tuple[int, float]]  # by day: Python's allocated blocks, peak RSS in MiB
 
     @property
@@ -304,7 +305,10 @@ async def simulate(db, folder, *, seed, sources=120, interval=timedelta(minutes=
     delays = {incident.name: _claim(alarms, incident) for incident in web.incidents}
     false_alarms = [f"day {at / DAY:.1f}, {name}, {kind}: {why}" for at, name, kind, why in alarms]
     still_open = await rig.sql("SELECT source_id, kind FROM alarms")
-    return Month(runtime.tally.polls.total(), web.noise, delays, false_alarms, still_open, memory)
+    async with db.connect() as conn:
+        quiet = await conn.fetch("SELECT name FROM sources WHERE dormant_at <= polled_at")
+    polls, dormant = runtime.tally.polls.total(), [name for (name,) in quiet]
+    return Month(polls, web.noise, delays, false_alarms, still_open, dormant, memory)
 
 
 def _claim(alarms, incident):

@@ -2,6 +2,12 @@
 
 A simulated web publishes in rounds. The real process, on a PostgreSQL of this run's own, is struck
 while it works on them. A second, undisturbed run over the same rounds gives the data to expect.
+
+Each round adds items, three articles on one release, and more to one feed than it lists, which a
+`backfill` command must fetch. Each blow comes after a random amount of the daemon's CPU time, and a
+kill counts only if work was unfinished. The seed fixes the world and the order of blows, but not
+their timing. Notices are held against what was published, not against the other run.
+
 Linux only. If anything differs it exits 1, and keeps both runs' logs and databases.
 """
 
@@ -21,7 +27,6 @@ from pathlib import Path
 from benchmarks.faults.trial import CONTENTS, Trial, open_trial
 from benchmarks.faults.web import Web
 
-MOUNT = ("mount", "-t", "tmpfs", "-o", "size=700m,mode=700", "devtrends")
 REPORT_EVERY = 25  # blows
 
 
@@ -67,11 +72,15 @@ def _report(title, counts):
     print(f"{title}: " + ", ".join(f"{n} {name}" for name, n in sorted(counts.items())), flush=True)
 
 
+def _mount(folder, megabytes):
+    return ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m,mode=700", "devtrends", folder]
+
+
 def own_mount_namespace():
     """Start again in one, if this user may. A tmpfs mounted there is nobody else's concern."""
     as_user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
     unshare = ["unshare", "--mount", "--propagation=private", *as_user]
-    trial = [*unshare, *MOUNT, tempfile.gettempdir()]
+    trial = [*unshare, *_mount(tempfile.gettempdir(), 1)]
     if shutil.which("unshare") and not subprocess.run(trial, check=False).returncode:
         os.execvp("unshare", [*unshare, sys.executable, *sys.orig_argv[1:], "--unshared"])
 
@@ -80,7 +89,7 @@ def run(args, folder):
     with tempfile.TemporaryDirectory() as name, ExitStack() as stack:
         (disk := Path(name, "disk")).mkdir()
         if args.unshared:
-            subprocess.run([*MOUNT, disk], check=True)
+            subprocess.run(_mount(disk, 200 + args.kills // 2), check=True)
             stack.callback(subprocess.run, ["umount", "--lazy", disk], check=True)
         return asyncio.run(compare(args, folder, disk))
 

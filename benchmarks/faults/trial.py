@@ -69,20 +69,20 @@ class Trial:
     def __init__(self, web, daemon, db, disk, seed):
         self.web, self.daemon, self.db, self.disk = web, daemon, db, disk
         self.rng, self._wrong = random.Random(seed), []
-        self.rounds = 0
+        self.rounds, self.ledger = 0, None
         self.struck, self.killed_amid = Counter(), Counter()
         self._looked_at = self._life_begins = 0
         self._endings = cycle((signal.SIGQUIT, signal.SIGINT, signal.SIGKILL))
         self._leads = cycle(timedelta(hours=hours) for hours in LEADS)
         self._lead = next(self._leads)
         self.first_slot = (web.world.now + self._lead + timedelta(hours=1)).replace(second=0)
+        self._since = web.world.now - timedelta(days=1)  # of the round's backfill
         self._backfill, self._backfill_log = None, daemon.config.with_name("backfill.log")
 
     async def start(self):
         self._set_clock()
         self.daemon.start()
         await self.daemon.logged("started")
-        self._since = self.web.world.now - timedelta(days=1)
         self._start_backfill()
 
     def _set_clock(self):
@@ -215,11 +215,7 @@ class Trial:
         """Until the daemon has run into it, and then for long enough to try again a few times."""
         await until(self._is_connected)
         ballast, seen = self.disk / "ballast", len(self.daemon.lines("database_away"))
-        with ballast.open("wb", buffering=0) as file, suppress(OSError):
-            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.disk).free - (1 << 22))
-        with ballast.open("ab", buffering=0) as file, suppress(OSError):
-            while file.write(bytes(1 << 20)):
-                pass
+        await asyncio.to_thread(_fill, ballast)  # the web must go on answering
 
         def has_noticed():
             return len(self.daemon.lines("database_away")) > seen
@@ -279,8 +275,11 @@ class Trial:
         """What must hold in any run, whatever it is compared with."""
         await self._audit()
         found = [f"logged: {line}" for line in self.daemon.lines() if _is_crash(line)]
+        pages = self.daemon.lines("page_fetched")
+        # On a busy machine, a page that was not broken can time out too.
+        late = Counter(line["url"] for line in pages if "timed out" in str(line.get("error")))
         for url, attempts in await self.sql("SELECT url, extraction_attempts FROM entries"):
-            if attempts > 1 + (urlsplit(url).path in self.web.broken_pages):
+            if attempts > 1 + max(urlsplit(url).path in self.web.broken_pages, late[url]):
                 found.append(f"{url} was charged {attempts} attempts")
         if "Traceback" in self._backfill_log.read_text():
             found.append(f"a backfill crashed: see {self._backfill_log}")
@@ -288,6 +287,13 @@ class Trial:
         told = self.ledger.faults(self.web.due(), [self.web.received], self.web.original)
         found += [f"notices, {name}: {case}" for name, cases in told.items() for case in cases]
         return found + self._wrong
+
+
+def _fill(ballast):
+    with ballast.open("ab", buffering=0) as file, suppress(OSError):
+        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(ballast).free - (1 << 22))
+        while file.write(bytes(1 << 20)):
+            pass
 
 
 def _is_crash(line):

@@ -17,9 +17,7 @@ async def test_a_month_raises_every_incident_and_no_noise_in_flat_memory(db, tmp
     assert month.noise.total() > 20
     assert [name for name in INCIDENTS if month.delays[name] is None] == []
     assert month.false_alarms == month.still_open == []
-    async with db.connect() as conn:
-        quiet = await conn.fetch("SELECT name FROM sources WHERE dormant_at <= polled_at")
-    assert {"dormant" in name for (name,) in quiet} == {True}
+    assert {"dormant" in name for name in month.dormant} == {True}
     assert month.growth <= MOST_GROWTH
 
 
