@@ -48,14 +48,6 @@ async def save_levels(conn: Connection, levels: Mapping[str, Level], spending: S
     )
 
 
-async def spent_on(conn: Connection, day: date) -> dict[str, float]:
-    """By budget."""
-    rows = await conn.fetch(
-        "SELECT budget, sum(tokens) FROM spending WHERE day = $1 GROUP BY 1", day
-    )
-    return {budget: tokens for budget, tokens in rows}
-
-
 async def spending_since(
     conn: Connection, day: date, payers: list[str] | None = None
 ) -> list[SourceSpend]:

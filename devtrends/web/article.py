@@ -12,7 +12,7 @@ from functools import cache
 from html import escape
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, list_block
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
@@ -28,10 +28,21 @@ _LISTING = r"^(`{3,})\n(?s:.*?)(?:^\1$|\Z)"  # as the extractor writes one
 _LISTINGS = re.compile(_LISTING, re.M)
 _ITEM_INDENT = re.compile(rf"{_LISTING}|^( +)(?=(?:-|\d+\.) )", re.M)
 _ONLY_IN_MARKDOWN = re.compile(
-    r"""\]\(https?:// | (?<!\S)\*\*\w[^*\n]*+(?<=\S)\*\*(?![\w/])
+    r"""\]\(https?:// | (?<![^\s("“])(\*\*?+)\w[^*\n]*+(?<=\S)\1(?![\w/*])
       | ^\ *+(?: >\ \S | ~~~ | ``` | \|\ *:?--- | ={3,}$ )""",
     re.M | re.X,
 )
+_MARKDOWN_RULES = [
+    "autolink",
+    "blockquote",
+    "code",
+    "emphasis",
+    "entity",
+    "escape",
+    "hr",
+    "lheading",
+    "reference",
+]
 _ADDRESS = re.compile(r"https?://|\.{0,2}/|#", re.I)
 _EMPHASIS = re.compile(r"\*+|_+")
 _AT_A_WORDS_EDGE = re.compile(
@@ -87,9 +98,8 @@ def _parser(is_markdown: bool) -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": not is_markdown, "xhtmlOut": False})
     parser.enable("strikethrough")
     if not is_markdown:
-        parser.disable(
-            ["autolink", "blockquote", "code", "entity", "escape", "lheading", "reference"]
-        )
+        parser.disable(_MARKDOWN_RULES)
+        parser.block.ruler.at("list", _extracted_list, {"alt": ["paragraph"]})
     parser.validateLink = lambda url: bool(_ADDRESS.match(url))  # type: ignore[method-assign]
     interrupts = ["paragraph", "reference", "blockquote", "list"]
     parser.block.ruler.before("table", "count", _count_step, {"alt": interrupts})
@@ -114,6 +124,12 @@ def _literal_marks(state: StateInline, silent: bool) -> bool:
         state.pending += marks[0]
     state.pos = marks.end()
     return True
+
+
+def _extracted_list(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Outside Markdown, `*` begins a footnote and `+` a sum."""
+    first = state.bMarks[start] + state.tShift[start]
+    return not state.src.startswith(("*", "+"), first) and list_block(state, start, end, silent)
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:

@@ -17,7 +17,7 @@ class LineChart:
     stroke: str
     area: str
     dots: str  # the latest value, and any that has no neighbour to draw a line to
-    gaps: str  # the slots without a value, after the first one
+    gaps: str  # a line down each slot without a value, after the first one
 
 
 def line(values: Sequence[int | None]) -> LineChart | None:
@@ -36,9 +36,7 @@ def line(values: Sequence[int | None]) -> LineChart | None:
         stroke="".join(_path(run) for run in lines if run[1:]),
         area="".join(f"{_path(run)}V100H{run[0][0]:.2f}z" for run in lines if run[1:]),
         dots="".join(f"{_path(run[-1:])}h0" for run in lines if not run[1:] or run is lines[-1]),
-        gaps="".join(
-            f"M{n * slot:.2f} 0H{(n + 1) * slot:.2f}V100H{n * slot:.2f}z" for n in missing
-        ),
+        gaps="".join(f"M{(n + 0.5) * slot:.2f} 0V100" for n in missing),
     )
 
 

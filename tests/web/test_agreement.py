@@ -87,6 +87,8 @@ async def test_every_number_leads_to_as_many_stories(site, archive, public):
     for term in (await page(site, "/")).css(".rising li"):
         numbers[link(term, "a")] = texts(term, "small")[0]
     assert any("term=zeppelin" in href for href in numbers)
+    term = await page(site, link(trends, ".trend header a"))
+    assert "q=title" in link(term, "[aria-label=Time] a")
     history = await page(site, "/history?q=owl+-rust&q=topic:rust+OR+title:otter&since=3w")
     for anchor in history.css(".counts a, .queries .more"):
         numbers[anchor.attributes["href"]] = anchor.text()

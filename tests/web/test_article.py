@@ -29,7 +29,15 @@ def test_marks_that_mean_themselves_stay(text, beside):
 
 
 @pytest.mark.parametrize(
-    "text", [r"\\server\*, &amp; and \(x\)", "[1]: https://e.org/", ">>> 1 + 1", ">50% agree"]
+    "text",
+    [
+        r"\\server\*, &amp; and \(x\)",
+        "[1]: https://e.org/",
+        ">>> 1 + 1",
+        ">50% agree",
+        "* Terms apply",
+        "_ga_ is set",
+    ],
 )
 def test_extracted_text_has_no_escapes(text):
     assert shown(text).text().strip() == text

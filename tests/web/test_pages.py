@@ -92,7 +92,7 @@ def test_no_line_crosses_a_gap():
     line = charts.line([None, 10, 20, None, 30])
     assert line.stroke == "M30.00 92.0L50.00 50.0"
     assert line.dots == "M90.00 8.0h0"
-    assert line.gaps == "M60.00 0H80.00V100H60.00z"
+    assert line.gaps == "M70.00 0V100"
     assert charts.line([None, None]) is None
 
 

@@ -126,13 +126,6 @@ async def source_health(
     return [health(name) for name in names]
 
 
-async def last_outcomes(conn: Connection) -> dict[str, str | None]:
-    """By name: little enough to read for thousands of sources."""
-    return {
-        name: outcome for name, outcome in await conn.fetch("SELECT name, outcome FROM sources")
-    }
-
-
 async def overview(conn: Connection, config: Config, now: datetime, *, days: int = 7) -> Overview:
     """All that is not one source's. `spending` has `days` days of it, so none for 0."""
     levels = await load_levels(conn)
