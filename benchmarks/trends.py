@@ -1,143 +1,144 @@
-"""What rose in 2020, and how fast that is found: `python -m benchmarks.trends`.
+"""How much of what rose in 2020 was news, and how fast it is found: `python -m benchmarks.trends`.
 
-It makes a database of its own, in a private cluster or on the server that --dsn names.
+The posts go through the pipeline a day at a time, and each evening's list is scored against
+news_2020.txt. The rules were tuned on the odd months.
 """
 
 import argparse
 import asyncio
-import random
+import json
+import lzma
+import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from html import unescape
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import psutil
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
-from benchmarks.scratch import scratch
+from benchmarks.events import A_DAY, Year
+from benchmarks.scratch import scratch_dsn
 from benchmarks.tagged import CORPUS
+from devtrends import logs
 from devtrends.analysis.topics import Classifier
-from devtrends.store.postgres.database import Connection
+from devtrends.pipeline.assembly import open_pipeline
+from devtrends.store.postgres.database import Database
 from devtrends.store.queries.trends import rising, topic_history
-from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
+from tests.posts import read_posts
+from tests.rig import Rig
+from tests.support import FakeClock
 
 DAY = timedelta(days=1)
-YEAR_START = datetime(2020, 1, 1, tzinfo=UTC)
-# News of that year, listed from a model's memory. Some of it barely reached these two sites.
-OTHERS = {
-    "01-18": "actix",
-    "04-03": "zoom",
-    "04-06": "cobol",
-    "05-07": "codespaces",
-    "05-14": "deno",
-    "06-15": "master",
-    "06-23": "apple",
-    "06-25": "perl",
-    "07-16": "twitter",
-    "07-20": "gpt-3",
-    "08-12": "mozilla",
-    "09-14": "nvidia",
-    "09-25": "xp",
-    "10-01": "hacktoberfest",
-    "11-13": "guido",
-    "11-18": "m1",
-    "11-27": "php",
-    "12-02": "advent",
-    "12-03": "docker",
-    "12-15": "solarwinds",
-}
+NEWS = Path(__file__).with_name("news_2020.txt")
+FIELDS = {name: name for name in ("id", "url", "title", "score", "comments")}
+
+Lists = Mapping[str, Sequence[str]]  # the labels shown on each day, such as "11-05"
 
 
-async def replay(conn: Connection, posts: list[Post], shown: Sequence[str]) -> None:
-    by_day = defaultdict(list)
-    for post in posts:
-        by_day[(post.posted - YEAR_START).days].append(post)
+class News(NamedTuple):
+    first_day: str
+    last_day: str
+    names: list[str]
+
+    def is_meant_by(self, label: str, day: str) -> bool:
+        is_named = any(f" {name} " in f" {label.lower()} " for name in self.names)
+        return is_named and self.first_day <= day <= self.last_day
+
+
+async def replay(corpus: Path) -> Lists:
+    with lzma.open(corpus / "posts" / "2020.jsonl.xz") as lines:
+        year = [json.loads(line) for line in lines]
+    today: list[dict[str, str]] = []
+
+    async def serve(request: web.Request) -> web.Response:
+        own = (post for post in today if post["site"] == request.match_info["site"])
+        return web.json_response([p | {k: unescape(p[k]) for k in ("url", "title")} for p in own])
+
+    app = web.Application()
+    app.router.add_get("/{site}", serve)
+    logs.configure(hide=str, level="critical")
     lists = {}
-    for day in sorted(by_day):
-        await index_terms(conn, await add_posts(conn, by_day[day]))
-        if day % 60 == 5:
-            await conn.execute("ANALYZE")
-        lists[f"{YEAR_START + day * DAY:%m-%d}"] = await rising(conn, YEAR_START + (day + 1) * DAY)
-
-    def line(day: str) -> str:
-        return (
-            ", ".join(f"{t['label']} {t['count']}/{t['expected']:.1f}" for t in lists[day]) or "-"
-        )
-
-    for name, events in (("named bursts", NAMED), ("other events", OTHERS)):
-        hits = 0
-        for day, word in events.items():
-            hit = any(word in trend.term.split() for trend in lists[day][:3])
-            hits += hit
-            print(f"  {day} {word:<14}{'yes' if hit else 'no ':<5}{line(day)}")
-        print(f"{name} in the top three: {hits} of {len(events)}")
-    lengths = sorted(map(len, lists.values()))
-    print(f"terms a day: median {lengths[len(lengths) // 2]}, most {lengths[-1]}")
-    for day in lists:
-        if day.endswith(tuple(shown)):
-            print(f"  {day} {line(day)}")
+    # Two addresses, since two sources of one site count as one.
+    async with (
+        scratch_dsn(None) as dsn,
+        Database(dsn) as db,
+        TestServer(app) as one,
+        TestServer(app, host="127.0.0.2") as other,
+    ):
+        with tempfile.TemporaryDirectory() as folder:
+            rig = Rig(db, FakeClock(datetime(2020, 1, 1, tzinfo=UTC)), Path(folder), [])
+            source = {"type": "json", "shares": True, "fields": FIELDS | {"published_at": "posted"}}
+            urls = {"lobsters": one.make_url("/lobsters"), "proggit": other.make_url("/proggit")}
+            rig.configure({name: source | {"url": str(url)} for name, url in urls.items()})
+        async with open_pipeline(rig.runtime()) as pipeline, db.connect() as conn:
+            for day, posts in groupby(year, lambda post: post["posted"][:10]):
+                today[:], evening = posts, datetime.fromisoformat(f"{day}T00:00Z") + DAY
+                rig.clock.advance(seconds=(evening - rig.clock.now()).total_seconds())
+                await pipeline.make_all_due()
+                await pipeline.once()
+                lists[day[5:]] = [trend.label for trend in await rising(conn, evening)]
+    return lists
 
 
-async def speed(conn: Connection, posts: list[Post], days: int) -> None:
-    """At 1,650 stories a day, drawn from the corpus, with a burst on the last."""
-    classifier, chance = Classifier(), random.Random(1)
-    posts = [post._replace(topics=list(classifier.classify(post.title))) for post in posts]
-    burst = [post for post in posts if "youtube-dl" in post.title or "CentOS" in post.title]
-    server = psutil.Process(await conn.fetchval("SELECT pg_backend_pid()"))
-
-    def cpu() -> float:
-        return (time.process_time() + sum(server.cpu_times()[:2])) * 1000
-
-    now, indexing = YEAR_START + days * DAY, 0.0
-    for day in range(days):
-        drawn = chance.sample(posts, 1650)
-        if day == days - 1:
-            drawn[: len(burst)] = burst
-        start = YEAR_START + day * DAY
-        batch = [
-            post._replace(story=day * 1650 + n, posted=start + n / 1650 * DAY)
-            for n, post in enumerate(drawn)
-        ]
-        ids = sorted(await add_posts(conn, batch))
-        before = cpu()
-        for at in range(0, len(ids), 25):
-            await index_terms(conn, ids[at : at + 25])
-        indexing += cpu() - before
-        if day % 60 == 1:
-            await conn.execute("ANALYZE")
-    await conn.execute("VACUUM ANALYZE")
-    size = await conn.fetchval("SELECT pg_total_relation_size('story_terms')")
-    print(f"{days * 1650} stories, {size / 1e6:.0f} MB; CPU of program and database:")
-    print(f"  index_terms, 25 at a time {indexing / days / 1650:.3f} ms a story")
-    reads: dict[str, Any] = {
-        "trends": lambda: rising(conn, now),
-        "trends --topics": lambda: rising(conn, now, topics=True),
-        "trends --window 7d": lambda: rising(conn, now, window=7 * DAY),
-        "trends --window 1y": lambda: rising(conn, now, window=365 * DAY),
-        "30 days of topics": lambda: topic_history(conn, now, 30),
-    }
-    for name, read in reads.items():
-        before, times = cpu(), []
-        for _ in range(8):  # past the sixth run, where PostgreSQL may change to a generic plan
-            start_time = time.perf_counter()
-            await read()
-            times.append((time.perf_counter() - start_time) * 1000)
-        print(f"  {name:<26}{(cpu() - before) / 8:.0f} ms (slowest by the clock: {max(times):.0f})")
+def score(lists: Lists) -> None:
+    lines = (line.split(" ", 2) for line in NEWS.read_text().splitlines() if line[0] != "#")
+    known = [News(first, last, names.split("|")) for first, last, names in lines]
+    news = [each for each in known if int(each.first_day[:2]) % 2 == 0]
+    shown = [(label, day) for day in lists if int(day[:2]) % 2 == 0 for label in lists[day]]
+    right = sum(any(each.is_meant_by(*line) for each in known) for line in shown)
+    found = sum(any(each.is_meant_by(*line) for line in shown) for each in news)
+    print(f"even months: {right} of {len(shown)} lines are news ({right / len(shown):.0%}),")
+    print(f"and {found} of {len(news)} pieces of news are found ({found / len(news):.0%})")
 
 
-async def main() -> None:
+async def speed(corpus: Path) -> None:
+    classifier = Classifier()
+    posts = [p._replace(topics=list(classifier.classify(p.title))) for p in read_posts(corpus)]
+    async with scratch_dsn(None) as dsn, Database(dsn) as db, db.connect() as conn:
+        await conn.execute("SET statement_timeout = 0")
+        year = Year(conn, db, posts)
+        await year.add(20 * A_DAY)
+        await year.group(await year.add(8 * A_DAY))
+        await year.copy_into_the_past(12)
+        await conn.execute("VACUUM ANALYZE", timeout=600)
+        now = await conn.fetchval("SELECT max(dated_at) FROM stories")
+        server = psutil.Process(conn.get_server_pid())
+        reads = {
+            "trends": lambda: rising(conn, now),
+            "trends --topics": lambda: rising(conn, now, topics=True),
+            "trends --window 7d": lambda: rising(conn, now, window=7 * DAY),
+            "trends --window 30d": lambda: rising(conn, now, window=30 * DAY),
+            "28 days of topics": lambda: topic_history(conn, now, 28),
+        }
+        print(f"{13 * year.count} stories; CPU of program and database:")
+        for name, read in reads.items():
+            before = time.process_time() + sum(server.cpu_times()[:2])
+            for _ in range(8):  # past the sixth run, where PostgreSQL may change to a generic plan
+                await read()
+            spent = time.process_time() + sum(server.cpu_times()[:2]) - before
+            print(f"  {name:<22}{spent / 8 * 1000:.0f} ms")
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", type=Path, default=CORPUS)
-    parser.add_argument("--dsn", help="a server on this machine")
-    parser.add_argument("--show", nargs="*", default=["20"], help="days to print: 20, or 11-05")
-    parser.add_argument("--apart", action="store_true", help="a story for every submission")
-    parser.add_argument("--speed", type=int, nargs="?", const=364, metavar="DAYS")
+    parser.add_argument("--save", type=Path, metavar="FILE", help="write each day's labels as JSON")
+    parser.add_argument("--score", type=Path, metavar="FILE", help="score such a file instead")
+    parser.add_argument("--speed", action="store_true")
     args = parser.parse_args()
-    posts = read_posts(args.corpus, join=not args.apart)
-    async with scratch(args.dsn) as conn:
-        await (speed(conn, posts, args.speed) if args.speed else replay(conn, posts, args.show))
+    if args.speed:
+        asyncio.run(speed(args.corpus))
+        return
+    lists = json.loads(args.score.read_text()) if args.score else asyncio.run(replay(args.corpus))
+    if args.save:
+        args.save.write_text(json.dumps(lists))
+    score(lists)
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    main()

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import xxhash
 
+from devtrends.analysis.announcements import NEWS_STEMS
 from devtrends.analysis.events.rarity import Rarity, is_number, stem
 from devtrends.analysis.publishers import publisher
 from devtrends.text.common_words import NO_TERM
@@ -28,11 +29,6 @@ _NO_TERM_WEIGHT = 1.5  # "announcing" and the like, which no past counts
 _DECISIVE = 9.0
 _MIN_NAME_WEIGHT = 3.0
 
-_NEWS = """release announce announcement launch introduce unveil available arrive acquire
-    acquisition buy deal join ban outage leak breach hack hacker vulnerability flaw cve die rip
-    sue lawsuit say drop deprecate shut end remove reveal warn billion million report confirm
-    plan now"""
-_NEWS_STEMS = frozenset(map(stem, _NEWS.split()))
 _LESSON = """how why what tutorial tutorials beginner beginners guide learn learning course tips
     best top using build building create make getting explained introduction example examples vs
     free i my you your"""
@@ -112,7 +108,7 @@ def sketch(story: Material, rarity: Rarity) -> Sketch:
         made.lesson_words += sum(map(_LESSON_WORDS.__contains__, map(str.lower, words))) / len(
             titles
         )
-    made.is_news = not _NEWS_STEMS.isdisjoint(made.words)
+    made.is_news = not NEWS_STEMS.isdisjoint(made.words)
     made.is_video = by.endswith(_VIDEO_HOSTS)
 
     headline, opening = "\n".join(titles), story.opening[:OPENING]
@@ -130,7 +126,7 @@ def sketch(story: Material, rarity: Rarity) -> Sketch:
             made.hints[word] = rarity.weight(word)
     for name in _names(opening):
         word = stem(name)
-        if len(made.cast) < _MAX_NAMES and word and _is_rare_name(word, rarity):
+        if len(made.cast) < _MAX_NAMES and len(word) > 1 and _is_rare_name(word, rarity):
             made.cast[word] = rarity.weight(word)
             made.spellings.setdefault(word, name)
     return made

@@ -181,9 +181,9 @@ def _rare_names(story: Sketch) -> dict[str, float]:
 
 def _hinted(a: Sketch, b: Sketch) -> float:
     found = {
-        word: weight
+        word: weight * worth
         for one, other in ((b, a), (a, b))
-        for words in (one.hints, one.cast)
+        for words, worth in ((one.cast, 0.5), (one.hints, 1))
         for word, weight in words.items()
         if word not in one.words and (word in other.words or word in other.hints)
     }

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from devtrends.analysis.announcements import announces
 from devtrends.analysis.trends import naming
 from devtrends.analysis.trends.background import RARE, usual_share
 from devtrends.analysis.trends.terms import spelled_terms, tokens
@@ -234,12 +235,15 @@ def _best_event(stories: Sequence[TermStory], window: Window) -> Sequence[TermSt
 
 
 def _is_copy(event: Sequence[TermStory]) -> bool:
-    """One article at two addresses, rather than two reports. Those of a release are often alike."""
+    """One article at two addresses, rather than two reports. Reports of news are often alike."""
     if len(event) > 2:
         return False
-    shorter, longer = sorted((spelled_terms(story.title).keys() for story in event), key=len)
-    has_version = any(" " in term and term[-1].isdigit() for term in shorter)
-    return not has_version and len(shorter & longer) >= max(0.7 * len(shorter), 3)
+    terms = [spelled_terms(story.title) for story in event]
+    has_version = any(" " in term and term[-1].isdigit() for term in terms[0].keys() & terms[1])
+    if has_version or any(announces(story.title) for story in event):
+        return False
+    shorter, longer = sorted(({term for term in own if " " not in term} for own in terms), key=len)
+    return shorter == longer or len(shorter & longer) >= max(0.7 * len(shorter), 2)
 
 
 def _event_attention(event: Sequence[TermStory], window: Window) -> float:

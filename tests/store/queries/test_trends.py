@@ -101,6 +101,14 @@ async def test_an_event_rises_by_its_name_where_a_coincidence_does_not(conn, gro
     assert (trend.label, trend.key, trend.count) == ("Raspberry Pi 400", "pi 400", 2)
 
 
+async def test_one_article_at_two_addresses_is_no_news_unless_many_voted(conn, group):
+    await store(conn, [post(f"w{n}k", 9 * DAY, points=10) for n in range(20)])
+    await group([*usual(), *(post("Quillwort solder", points=60) for _ in range(2))])
+    assert (await conn.fetchval("SELECT count(*) FROM story_events"), await terms(conn)) == (2, [])
+    await conn.execute("UPDATE mentions SET score = 600 WHERE score = 60")
+    assert await terms(conn) == ["quillwort solder"]
+
+
 async def test_what_nobody_voted_for_does_not_rise(conn, group):
     titles = ["Zorbtube 2 released", "Zorbtube 2 is out", "Announcing Zorbtube 2"]
     await group([*usual(), *(post(title, points=0) for title in titles)])
