@@ -85,7 +85,9 @@ async def source_health(
                   coalesce(last_item_at, (
                       SELECT max(least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'
                                                            THEN published_at END))
-                      FROM mentions WHERE source_id = s.id)) AS last_item_at
+                      FROM (SELECT first_seen_at, published_at FROM mentions WHERE source_id = s.id
+                            ORDER BY first_seen_at DESC, published_at DESC NULLS LAST LIMIT 20) m
+                  )) AS last_item_at
            FROM sources s LEFT JOIN (
                SELECT source_id, moved_to FROM fetches
                WHERE is_current AND source_id IS NOT NULL AND part = '' AND outcome = 'ok'
