@@ -17,9 +17,11 @@ from devtrends.config.settings import DatabaseSettings
 from devtrends.store.postgres.database import DatabaseAway
 from devtrends.store.postgres.migrate import migrate
 from devtrends.store.postgres.opening import open_database
+from devtrends.store.set_aside import MAX_CRASHES
 from tests.process import Process, until
 
 FULL_SECONDS = 2
+IN_START_UP = 0.1  # the share of blows that do not wait for the daemon to be up
 # Hours by which the daemon's clock is ahead of the world's, in turn. Within these, every item is
 # recent enough for a watch, and no digest's day is jumped over.
 LEADS = (1, 20, 9, 2, 18, 5)
@@ -58,6 +60,8 @@ UNFINISHED = """
 WAITING = """SELECT FROM outbox UNION ALL SELECT FROM entries
              WHERE page_due_at IS NOT NULL
                 OR extraction_status = 'failed' AND extraction_attempts < 3"""
+SUSPECTS = """SELECT FROM stale_entries WHERE crashes >= $1
+              UNION ALL SELECT FROM fetches WHERE outcome IS NULL AND crashes >= $1"""
 MAKE_DUE = "UPDATE sources SET next_due_at = '1970-01-01Z'"
 
 
@@ -65,20 +69,20 @@ class Trial:
     def __init__(self, web, daemon, db, disk, seed):
         self.web, self.daemon, self.db, self.disk = web, daemon, db, disk
         self.rng, self._wrong = random.Random(seed), []
-        self.rounds = 0
+        self.rounds, self.ledger = 0, None
         self.struck, self.killed_amid = Counter(), Counter()
-        self._looked_at = 0
+        self._looked_at = self._life_begins = 0
         self._endings = cycle((signal.SIGQUIT, signal.SIGINT, signal.SIGKILL))
         self._leads = cycle(timedelta(hours=hours) for hours in LEADS)
         self._lead = next(self._leads)
         self.first_slot = (web.world.now + self._lead + timedelta(hours=1)).replace(second=0)
+        self._since = web.world.now - timedelta(days=1)  # of the round's backfill
         self._backfill, self._backfill_log = None, daemon.config.with_name("backfill.log")
 
     async def start(self):
         self._set_clock()
         self.daemon.start()
         await self.daemon.logged("started")
-        self._since = self.web.world.now - timedelta(days=1)
         self._start_backfill()
 
     def _set_clock(self):
@@ -118,7 +122,7 @@ class Trial:
     async def is_settled(self):
         """Whether the round's work is done. Where only a backoff is left, time is moved on."""
         assert self.daemon.is_alive, self.daemon.lines()[-3:]
-        if time.monotonic() - self._looked_at < 0.05:
+        if time.monotonic() - self._looked_at < 0.15:
             return False
         left = await self.unfinished()
         self._looked_at = time.monotonic()
@@ -141,15 +145,22 @@ class Trial:
 
     async def strike(self, blows, progress):
         """Each blow waits for a random amount of the daemon's CPU time, so it lands amid work."""
-        span = 0.5
+        span = 0.2
         for blow in blows:
+            if self.rng.random() > IN_START_UP:
+                await until(self._is_connected, every=0.03)
+            await until(self._is_nothing_suspect, every=0.1)
             while not await self._work_for(self.rng.uniform(0, span)) or not await blow(self):
                 span *= 0.9
                 await until(self.is_settled)
                 await self.next_round()
-            span *= 1.02  # which makes about five blows a round
+            span *= 1.015  # which makes about seven blows a round
             self.struck[blow.__name__] += 1
             progress(self)
+
+    async def _is_nothing_suspect(self):
+        """What is in hand at five crashes is rightly set aside, so the blows let up after four."""
+        return not await self.sql(SUSPECTS, MAX_CRASHES - 1)
 
     async def _work_for(self, seconds):
         """False if the round is over first."""
@@ -157,7 +168,7 @@ class Trial:
         while self._cpu_seconds() < end:
             if await self.is_settled():
                 return False
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.01)
         return True
 
     def _cpu_seconds(self):
@@ -171,6 +182,7 @@ class Trial:
         self.daemon.kill()
         if self.rng.random() < 0.3:
             self.end_backfill()
+        self._life_begins = len(self.daemon.lines())
         self.daemon.start()
         await self._audit()
         left = await self.unfinished() - {"backoffs"}
@@ -203,11 +215,7 @@ class Trial:
         """Until the daemon has run into it, and then for long enough to try again a few times."""
         await until(self._is_connected)
         ballast, seen = self.disk / "ballast", len(self.daemon.lines("database_away"))
-        with ballast.open("wb", buffering=0) as file, suppress(OSError):
-            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(self.disk).free - (1 << 22))
-        with ballast.open("ab", buffering=0) as file, suppress(OSError):
-            while file.write(bytes(1 << 20)):
-                pass
+        await asyncio.to_thread(_fill, ballast)  # the web must go on answering
 
         def has_noticed():
             return len(self.daemon.lines("database_away")) > seen
@@ -235,7 +243,9 @@ class Trial:
 
     def _is_connected(self):
         changes = ("started", "database_away", "database_back")
-        events = [line["event"] for line in self.daemon.lines() if line["event"] in changes]
+        assert self.daemon.is_alive, self.daemon.lines()[-3:]
+        lines = self.daemon.lines()[self._life_begins :]
+        events = [line["event"] for line in lines if line["event"] in changes]
         return events[-1:] not in ([], ["database_away"])
 
     async def finish(self):
@@ -265,8 +275,11 @@ class Trial:
         """What must hold in any run, whatever it is compared with."""
         await self._audit()
         found = [f"logged: {line}" for line in self.daemon.lines() if _is_crash(line)]
+        pages = self.daemon.lines("page_fetched")
+        # On a busy machine, a page that was not broken can time out too.
+        late = Counter(line["url"] for line in pages if "timed out" in str(line.get("error")))
         for url, attempts in await self.sql("SELECT url, extraction_attempts FROM entries"):
-            if attempts > 1 + (urlsplit(url).path in self.web.broken_pages):
+            if attempts > 1 + max(urlsplit(url).path in self.web.broken_pages, late[url]):
                 found.append(f"{url} was charged {attempts} attempts")
         if "Traceback" in self._backfill_log.read_text():
             found.append(f"a backfill crashed: see {self._backfill_log}")
@@ -274,6 +287,13 @@ class Trial:
         told = self.ledger.faults(self.web.due(), [self.web.received], self.web.original)
         found += [f"notices, {name}: {case}" for name, cases in told.items() for case in cases]
         return found + self._wrong
+
+
+def _fill(ballast):
+    with ballast.open("ab", buffering=0) as file, suppress(OSError):
+        os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(ballast).free - (1 << 22))
+        while file.write(bytes(1 << 20)):
+            pass
 
 
 def _is_crash(line):

@@ -85,7 +85,9 @@ async def source_health(
                   coalesce(last_item_at, (
                       SELECT max(least(first_seen_at, CASE WHEN published_at > '1991-01-01Z'
                                                            THEN published_at END))
-                      FROM mentions WHERE source_id = s.id)) AS last_item_at
+                      FROM (SELECT first_seen_at, published_at FROM mentions WHERE source_id = s.id
+                            ORDER BY first_seen_at DESC, published_at DESC NULLS LAST LIMIT 20) m
+                  )) AS last_item_at
            FROM sources s LEFT JOIN (
                SELECT source_id, moved_to FROM fetches
                WHERE is_current AND source_id IS NOT NULL AND part = '' AND outcome = 'ok'
@@ -124,13 +126,6 @@ async def source_health(
         )
 
     return [health(name) for name in names]
-
-
-async def last_outcomes(conn: Connection) -> dict[str, str | None]:
-    """By name: little enough to read for thousands of sources."""
-    return {
-        name: outcome for name, outcome in await conn.fetch("SELECT name, outcome FROM sources")
-    }
 
 
 async def overview(conn: Connection, config: Config, now: datetime, *, days: int = 7) -> Overview:
