@@ -17,9 +17,30 @@ import psutil
 
 import devtrends
 from devtrends.store.postgres.cluster import private_cluster
+from tests.simweb import SimWeb
 
 DEVTRENDS = (sys.executable, "-m", "devtrends")
 _PATIENCE = 3600
+
+# An operator with many interests. Between them the watches match about half of the simulated web.
+_QUERIES = """rust "borrow checker" | tokio OR cargo | title:django | topic:security | pypi -wheel
+    | "query planner" | duckdb OR sqlite | title:kubernetes rollback | io_uring | c++26 | node.js
+    | "context window" | topic:hardware firmware | jujutsu | title:quic | site:github.com
+    | cockroachdb OR tidb | webassembly OR wasm"""
+EDITOR = {
+    "watches": {
+        **{f"watch-{n}": {"query": query.strip()} for n, query in enumerate(_QUERIES.split("|"))},
+        "widely-carried": {"min_sources": 3},
+        "linux-events": {"query": "topic:linux", "by_event": True},
+    },
+    "mute": {
+        "medium": "site:medium.com",
+        "coins": "bitcoin OR nft OR blockchain",
+        "tips": "title:tip",
+        "hiring": '"we are hiring"',
+        "games": "topic:games -rust",
+    },
+}
 
 
 @dataclass
@@ -131,8 +152,17 @@ def configure(place, web, /, **tables):
     return (*DEVTRENDS, "--config", str(path))
 
 
-# Every source has been polled since $1, and all that came of it is read, joined and classified.
+def editing(web):
+    """The tables that turn on 20 watches and five mutes. Events are always on."""
+    watches = {name: watch | {"to": "hook"} for name, watch in EDITOR["watches"].items()}
+    return EDITOR | {"watches": watches, "channels": {"hook": web.call(SimWeb.webhook)}}
+
+
+# Every source has been polled since $1, and all that came of it is read, joined, grouped and told.
 SETTLED = """SELECT count(*) > 0 AND bool_and(coalesce(polled_at >= $1, false))
                     AND NOT EXISTS (SELECT FROM stale_entries)
                     AND NOT EXISTS (SELECT FROM ungrouped_stories)
+                    AND (NOT EXISTS (SELECT FROM senders WHERE kind = 'watch')
+                         OR NOT EXISTS (SELECT FROM unwatched_entries)
+                            AND NOT EXISTS (SELECT FROM outbox))
              FROM sources WHERE is_active"""

@@ -21,7 +21,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import aiohttp
 
-from benchmarks.harness import SETTLED, bench, configure
+from benchmarks.harness import SETTLED, bench, configure, editing
 from tests.simweb import World, spawn
 
 COLD, NEW, SAME, NOT_MODIFIED = ROUNDS = (
@@ -54,7 +54,7 @@ class Daemon(Contestant):
     async def start(self, stack, web):
         await super().start(stack, web)
         settings = {"extract": {"pages": "never"}, "schedule": {"tick": "1s", "interval": "30d"}}
-        command = configure(self.place, web, **settings)
+        command = configure(self.place, web, **settings, **editing(web))
         # Started without sources, so that its start-up is no part of the cold round.
         self.path = self.place.folder / "config.toml"
         self.config = self.path.read_text()
@@ -78,7 +78,7 @@ class Once(Contestant):
 
     async def start(self, stack, web):
         await super().start(stack, web)
-        self.command = configure(self.place, web, extract={"pages": "never"})
+        self.command = configure(self.place, web, extract={"pages": "never"}, **editing(web))
 
     async def poll(self):
         self.place.run(*self.command, "run", "--once", "--force")
@@ -155,7 +155,9 @@ async def race(contestants, feeds, repeats):
             with contestant.place.measure() as cost:
                 await contestant.poll()
             costs[name, contestant.name].append(cost)
-            done = web.take_statuses(), await contestant.entries()
+            statuses = web.take_statuses()
+            statuses.pop(204, None)  # the notices of the watches
+            done = statuses, await contestant.entries()
             assert done == ({status: feeds}, web.funnel.entries), (contestant.name, done)
 
     with spawn(World.benchmark, feeds) as web:
