@@ -1,9 +1,8 @@
 """A title and a text as the tsvectors that are stored."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from itertools import filterfalse, islice
+from itertools import compress, filterfalse, islice
 from typing import NamedTuple
 
 from devtrends.analysis.search.lexemes import Lexemes, read
@@ -39,11 +38,14 @@ def document(title: str, text: str, most_words: int = MAX_WORDS) -> SearchDocume
     return SearchDocument(_with_places(in_title), _without_places([*in_title, *keywords]), vector)
 
 
-def _places(words: Iterable[Lexemes]) -> dict[str, bytes]:
-    places: dict[str, bytes] = defaultdict(bytes)
-    for place, word in zip(_numbers(), words, strict=False):
+def _places(words: Sequence[Lexemes]) -> dict[str, bytes]:
+    places: dict[str, bytes] = {}
+    for place, word in compress(zip(_numbers(), words, strict=False), words):
         for lexeme in word:
-            places[lexeme] += place
+            if lexeme in places:
+                places[lexeme] += place
+            else:
+                places[lexeme] = place
     return places
 
 
@@ -52,11 +54,12 @@ def _places(words: Iterable[Lexemes]) -> dict[str, bytes]:
 
 
 def _with_places(places: Mapping[str, bytes]) -> bytes:
-    if max(map(len, places.values()), default=0) > 2 * MAX_PLACES:
-        places = {lexeme: at[: 2 * MAX_PLACES] for lexeme, at in places.items()}
-    parts, counts = [len(places).to_bytes(4)], _counts()
-    for lexeme, at in places.items():
-        parts += lexeme.encode(), counts[len(at)], at
+    parts = [len(places).to_bytes(4)] * (1 + 3 * len(places))
+    try:
+        parts[2::3] = map(_counts().__getitem__, map(len, places.values()))
+    except IndexError:  # too many places
+        return _with_places({lexeme: at[: 2 * MAX_PLACES] for lexeme, at in places.items()})
+    parts[1::3], parts[3::3] = map(str.encode, places), places.values()
     return b"".join(parts)
 
 

@@ -15,6 +15,7 @@ _MAX_WORDS = 12  # in a term
 # Not the end of a host's name, which "ASP.NET" is told from by its capital.
 _DOTNET = re.compile(r"\.(?:N(?:ET|et)|(?<![\w.]\.)net)\b")
 _QUOTES_AND_DASHES = re.compile("[\u2010-\u2027]")
+_SIGN_OF_A_NAME = re.compile(r"[+#](?<=\w.)")
 # Degrees, and a middle initial.
 _NOT_A_WORD = re.compile(r"° ?C\b|C\.(?<=[a-z] C\.)(?<!\b[Ii]n C\.)(?= [A-Z])")
 
@@ -139,7 +140,10 @@ class Vocabulary:
 
 def lowered(text: str) -> list[str]:
     text = b" ".join(pieces(_unmarked(text))).decode().lower()
-    return text.split() if text.isascii() and "+" not in text and "#" not in text else split(text)
+    has_signs = "+" in text or "#" in text
+    if not text.isascii() or (has_signs and _SIGN_OF_A_NAME.search(text)):
+        return split(text)
+    return text.replace("+", " ").replace("#", " ").split()  # several times faster
 
 
 def _unmarked(text: str) -> str:

@@ -63,13 +63,16 @@ def _decide(
 ) -> _Rebuilt:
     changes = _Rebuilt()
     kept = set()
-    for story_id, entries in groups.items():
-        public = public_entries(entries)
-        story = _story(story_id, entries, public, classifier, corrections.get(story_id, {}))
-        changes.rows.append(story)
-        changes.terms.append(_terms(story, sum(len(entry.mentions) for entry in entries)))
-        known = indexed.get(story_id, {})
-        for title, text, is_public in _distinct_texts(entries, public):
+    public = {story_id: public_entries(entries) for story_id, entries in groups.items()}
+    # One kind of work at a time, so that its tables stay in the processor's cache.
+    changes.rows = [
+        _story(story_id, entries, public[story_id], classifier, corrections.get(story_id, {}))
+        for story_id, entries in groups.items()
+    ]
+    changes.terms = [_terms(story, groups[story.id]) for story in changes.rows]
+    for story in changes.rows:
+        story_id, known = story.id, indexed.get(story.id, {})
+        for title, text, is_public in _distinct_texts(groups[story_id], public[story_id]):
             digest = _digest(title, text, is_public)
             kept.add((story_id, digest))
             if digest not in known:
@@ -118,7 +121,8 @@ def _story(
     )
 
 
-def _terms(story: stories.StoryRow, mentions: int) -> stories.StoryTerms:
+def _terms(story: stories.StoryRow, entries: Sequence[StoredEntry]) -> stories.StoryTerms:
+    mentions = sum(len(entry.mentions) for entry in entries)
     site, terms = publisher(story.url), list(spelled_terms(story.title))
     return stories.StoryTerms(
         story.id, story.dated_at, max(1, mentions), story.is_public, site, story.topics, terms
