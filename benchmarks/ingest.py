@@ -53,7 +53,7 @@ class Daemon(Contestant):
 
     async def start(self, stack, web):
         await super().start(stack, web)
-        settings = {"extract": {"pages": "never"}, "schedule": {"tick": "1s", "interval": "30d"}}
+        settings = {"extract": {"pages": "never"}, "schedule": {"tick": "5s", "interval": "30d"}}
         command = configure(self.place, web, **settings, **editing(web))
         # Started without sources, so that its start-up is no part of the cold round.
         self.path = self.place.folder / "config.toml"

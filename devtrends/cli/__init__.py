@@ -81,9 +81,13 @@ def _load(name: str) -> ModuleType:
         return import_module(f"{__name__}.{name}")
     # Nothing that imports make is garbage, so the collector need not look, now or later.
     gc.disable()
+    # structlog loads rich if it can, for tracebacks that we never print: 5 MB and 0.1 s.
+    is_rich_hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
     try:
         return import_module(f"{__name__}.{name}")
     finally:
+        if is_rich_hidden:
+            del sys.modules["rich"]
         gc.freeze()
         gc.set_threshold(10_000)  # a batch makes thousands of objects, and few are in cycles
         gc.enable()

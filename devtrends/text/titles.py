@@ -56,7 +56,8 @@ def _weight(word: bytes) -> float:
 def fits(title: Title, text_words: Collection[bytes]) -> bool:
     """Does the text speak of what the title announces? True where there is no title."""
     wanted = subject(title) or set(title)
-    return not wanted or 2 * sum(word in text_words for word in wanted) > len(wanted)
+    text = b" %b " % b" ".join(text_words)  # far quicker to search than the list
+    return not wanted or 2 * sum(b" %b " % word in text for word in wanted) > len(wanted)
 
 
 def count_different(titles: Iterable[Title], enough: int) -> int:

@@ -29,7 +29,10 @@ class Rarity:
     def __init__(self, stories: int = 0, terms: Iterable[tuple[str, int]] = ()) -> None:
         """The past: how many stories it had, and in how many of them each term stood."""
         self._stories = stories + _BACKGROUND_STORIES
-        self._counts = _by_stem(terms)
+        self._counts: defaultdict[str, int] = defaultdict(int)
+        for term, count in terms:
+            for each in _stems(term):
+                self._counts[each] += count
         self._usual = _usual()
         # Among many stories a common word leads to a crowd, so it is not looked up.
         self.least_key_weight = 1 + min(stories / 8000, 1)
@@ -61,25 +64,23 @@ def is_number(word: str) -> bool:
     return word.replace(".", "").isdigit()
 
 
-def _by_stem(terms: Iterable[tuple[str, float]]) -> dict[str, float]:
-    found: defaultdict[str, float] = defaultdict(float)
-    for term, amount in terms:
-        words = term.split() if term.replace(" ", "").isalpha() else split(term)
-        stems = [each for each in map(stem, words) if each]
-        if len(stems) == 2:
-            found[" ".join(stems)] += amount
-        if " " not in term:  # the words of a phrase are terms already, but not those of COVID-19
-            for each in stems:
-                found[each] += amount
-    return found
+def _stems(term: str) -> list[str]:
+    """What a term counts toward."""
+    words = term.split() if term.replace(" ", "").isalpha() else split(term)
+    stems = list(filter(None, map(stem, words)))
+    pair = [" ".join(stems)] if len(stems) == 2 else []
+    # The words of a phrase are terms already, but not those of COVID-19.
+    return pair if " " in term else pair + stems
 
 
 @cache
 def _usual() -> _Usual:
-    shares = _by_stem((usual.term, usual.share) for usual in usual_terms())
-    votes = _by_stem(
-        (usual.term, usual.share if usual.is_plain else -usual.share)
-        for usual in usual_terms()
-        if usual.term.isalpha()
-    )
+    shares: defaultdict[str, float] = defaultdict(float)
+    votes: defaultdict[str, float] = defaultdict(float)
+    for term, share, is_plain in usual_terms():
+        for each in _stems(term):
+            shares[each] += share
+            if term.isalpha():
+                votes[each] += share if is_plain else -share
+    stem.cache_clear()  # few of these will come again
     return _Usual(shares, {word for word, vote in votes.items() if vote > 0})

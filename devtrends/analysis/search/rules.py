@@ -3,11 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import cached_property
 
 from devtrends.analysis.search.conditions import Named, leaves
 from devtrends.analysis.search.query import Query, parse_query
-from devtrends.analysis.topics.vocabulary import Vocabulary
+from devtrends.analysis.topics.vocabulary import Vocabulary, topic_names
 from devtrends.config.settings import Config
 from devtrends.config.validation import dotted
 from devtrends.model import ConfigError
@@ -32,19 +31,14 @@ class Rules:
         weights = {name: source.weight for name, source in config.sources.items()}
         return cls(mutes, groups, config.topics, weights)
 
-    @cached_property
-    def _vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.topics)
-
     def topic_names(self, name: str) -> list[str]:
         """How a topic may be stored: the operator's own keep their case."""
         return [name.lower(), *(own for own in self.topics if own.lower() == name.lower())]
 
     def unknown(self, named: Named, sources: Collection[str]) -> str | None:
         """Why a field can find nothing, if so, naming no source or group beyond `sources`."""
-        meant: list[str] = []
         if named.field == "topic":
-            known, meant = [*self._vocabulary.topics], self._vocabulary.tagged(named.name[:100])
+            known = [*topic_names(self.topics)]
         elif named.field == "group":
             known = [name for name, own in self.groups.items() if any(s in sources for s in own)]
         else:
@@ -52,6 +46,7 @@ class Rules:
         folded = {name.lower(): name for name in known}
         if named.name.lower() in folded:
             return None
+        meant = Vocabulary(self.topics).tagged(named.name[:100]) if named.field == "topic" else []
         meant += [folded[close] for close in get_close_matches(named.name.lower()[:100], folded, 1)]
         listed = ", ".join(sorted(known)[:_NAMES_LISTED])
         fix = f"expected one of: {listed}" if known else f"no {named.field} is configured"

@@ -3,8 +3,9 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import IntEnum
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +38,7 @@ class Vocabulary:
         tables, homonyms = _read("vocabulary.toml"), _read("homonyms.toml")
         self.homonyms = {name: Homonym.of(table) for name, table in homonyms["names"].items()}
         own = [(name.lower() if name.lower() in tables else name, extra[name]) for name in extra]
-        self.topics = tuple(dict.fromkeys([*tables, *(name for name, _ in own)]))
+        self.topics = topic_names(extra)
         self._sites: dict[str, str] = {}
         self._rules: dict[str, tuple[Rule, ...]] = {}
         self._starts: set[str] = set()  # every term, and every run of words that one starts with
@@ -138,6 +139,12 @@ class Vocabulary:
         return list(dict.fromkeys([*self._tags.get(key, ()), *terms]))
 
 
+def topic_names(extra: Iterable[str]) -> tuple[str, ...]:
+    """The built-in topics, and then the operator's own."""
+    tables = _read("vocabulary.toml")
+    return (*tables, *(name for name in extra if name.lower() not in tables))
+
+
 def lowered(text: str) -> list[str]:
     text = b" ".join(pieces(_unmarked(text))).decode().lower()
     has_signs = "+" in text or "#" in text
@@ -156,5 +163,6 @@ def _unmarked(text: str) -> str:
     return _DOTNET.sub(" dotnet", text).replace(".", " ").replace("_", " ").replace("'", " ")
 
 
+@cache
 def _read(name: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))

@@ -24,6 +24,7 @@ class Item:
     keys: tuple[int, ...]
     content_hash: int
     item_hash: int
+    link_hash: int
     # Once it is cleaned, neither mention holds the content: as UTF-8 it may be a quarter the size.
     cleaned: Mention | None = None
     text: bytes = b""
@@ -40,14 +41,14 @@ class Item:
             *(m.canonical_url, m.metadata, pages, markup.VERSION),
         )
         name = m.key or m.url
-        return cls(m, (hash64(name), *keys) if name else keys, content_hash, item_hash)
+        return cls(m, (hash64(name), *keys) if name else keys, content_hash, item_hash, _link(m))
 
-    @property
-    def link_hash(self) -> int:
-        """Equal for links to one page. Not the URL key, whose rules change between releases."""
-        if self.mention.url is None:
-            return hash64(line(self.mention.title))
-        return hash64(self.mention.url.partition("#")[0].partition("//")[2].lower())
+
+def _link(mention: Mention) -> int:
+    """Equal for links to one page. Not the URL key, whose rules change between releases."""
+    if mention.url is None:
+        return hash64(line(mention.title))
+    return hash64(mention.url.partition("#")[0].partition("//")[2].lower())
 
 
 @dataclass(frozen=True, slots=True)
