@@ -19,6 +19,7 @@ from contextlib import ExitStack, asynccontextmanager
 from itertools import pairwise
 
 import aiohttp
+import orjson
 import psutil
 import tomlkit
 
@@ -122,6 +123,37 @@ async def many_items(trial):
     posts = (post(n, description=f"🦀 {prose(n, 280)}") for n in range(20_000))
     async with trial.daemon({"many": trial.web.serve("/feed", zipped(rss(*posts)), host=1)}):
         await trial.settled(20_000)
+
+
+def json_reply(items, values, size):
+    """About `size` bytes, of items that have so many values each."""
+    text = filler("json", max(1, size // items - 11 * (values - 5) - 80))
+    rows = (
+        {"url": f"https://a.test/{n}", "title": f"Post {n}", "text": f"{n} {text}"}
+        | {f"{key}": f"v{key}" for key in range(values - 5)}
+        for n in range(items)
+    )
+    return zipped(Answer(orjson.dumps(list(rows)).decode(), type="application/json"))
+
+
+async def many_json_items(trial):
+    """A JSON reply of 30 MB, with as many items and values as are allowed."""
+    url = trial.web.serve("/json", json_reply(25_000, 39, 30 * MB), host=1)
+    fields = {"url": "url", "title": "title", "content": "text"}
+    async with trial.daemon({"json": {"type": "json", "url": url, "fields": fields}}):
+        await trial.settled(25_000)
+
+
+async def too_many_json_items(trial):
+    """JSON replies of 30 MB in 190,000 and in 380,000 items."""
+    replies = {f"json-{n}": json_reply(n, 5, 30 * MB) for n in (190_000, 380_000)}
+    sources = {
+        name: {"type": "json", "url": trial.web.serve(f"/{name}", reply, host=1)}
+        for name, reply in replies.items()
+    }
+    async with trial.daemon(sources):
+        await trial.settled(0)
+    return await trial.value("SELECT string_agg(error, '; ' ORDER BY name) FROM sources")
 
 
 async def big_texts(trial):
@@ -252,6 +284,7 @@ ANALYZE
 
 TRIALS = {
     **{run.__name__: run for run in (big_feeds, one_big_item, many_items, big_texts, costly_item)},
+    **{run.__name__: run for run in (many_json_items, too_many_json_items)},
     **{f"{make.__name__}_{n}": make(n) for make in (text_chain, link_chain) for n in (400, 4000)},
     **{run.__name__: run for run in (silent_clients, stuck_log, endless_drift, upgrade)},
 }

@@ -99,28 +99,36 @@ async def new_mention_ids(conn: Connection, count: int) -> list[int]:
     return ids
 
 
+_INSERT = """
+INSERT INTO mentions AS m (
+    id, source_id, entry_id, fetch_id, item_hash, content_hash, link_hash, url, title, text,
+    published_at, updated_at, is_share, is_whole, pages, author, tags, score, comments,
+    discussion_url, canonical_url, metadata, first_seen_at, is_backlog, links)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, convert_from($10, 'UTF8'), $11, $12, $13, $14, $15,
+        $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)"""
+# An unchanged text keeps its stored form, which spares compressing and writing it again.
+# So does one that has vanished: that is a source's drift far more often than an author's edit.
+_OR_UPDATE = """
+ON CONFLICT (id) DO UPDATE SET
+    entry_id = $3, fetch_id = $4, item_hash = $5, content_hash = $6, link_hash = $7,
+    url = $8, title = $9, published_at = $11, updated_at = $12,
+    text = CASE WHEN excluded.text IN ('', m.text) THEN m.text ELSE excluded.text END,
+    links = CASE $10 WHEN '' THEN m.links ELSE $25 END,
+    is_whole = $14 OR ($10 = '' AND m.text <> '' AND m.is_whole),
+    is_share = $13, pages = $15, author = $16, tags = $17, score = $18,
+    comments = $19, discussion_url = $20, canonical_url = $21, metadata = $22,
+    is_backlog = $24 OR (m.is_backlog AND $11 IS NULL)"""
+
+
 async def write_mentions(
-    conn: Connection, versions: Sequence[MentionVersion], entry_ids: Mapping[bytes, int]
+    conn: Connection,
+    versions: Sequence[MentionVersion],
+    entry_ids: Mapping[bytes, int],
+    *,
+    are_new: bool,
 ) -> None:
-    # An unchanged text keeps its stored form, which spares compressing and writing it again.
-    # So does one that has vanished: that is a source's drift far more often than an author's edit.
     await conn.executemany(
-        """INSERT INTO mentions AS m (
-               id, source_id, entry_id, fetch_id, item_hash, content_hash, link_hash, url, title,
-               text, published_at, updated_at, is_share, is_whole, pages, author,
-               tags, score, comments, discussion_url, canonical_url, metadata, first_seen_at,
-               is_backlog, links)
-           VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, convert_from($10, 'UTF8'), $11, $12, $13,
-                   $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, $25)
-           ON CONFLICT (id) DO UPDATE SET
-               entry_id = $3, fetch_id = $4, item_hash = $5, content_hash = $6, link_hash = $7,
-               url = $8, title = $9, published_at = $11, updated_at = $12,
-               text = CASE WHEN excluded.text IN ('', m.text) THEN m.text ELSE excluded.text END,
-               links = CASE $10 WHEN '' THEN m.links ELSE $25 END,
-               is_whole = $14 OR ($10 = '' AND m.text <> '' AND m.is_whole),
-               is_share = $13, pages = $15, author = $16, tags = $17, score = $18,
-               comments = $19, discussion_url = $20, canonical_url = $21, metadata = $22,
-               is_backlog = $24 OR (m.is_backlog AND $11 IS NULL)""",
+        _INSERT if are_new else _INSERT + _OR_UPDATE,
         [
             (
                 v.id,

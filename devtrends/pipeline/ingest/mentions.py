@@ -118,6 +118,7 @@ class _Draft:
     item: Item
     first_seen_at: datetime
     stored: Row | None
+    is_new: bool = False
     shares_page: bool = False
     shares_link: bool = False
     is_backlog: bool = False
@@ -296,6 +297,7 @@ class _Plan:
         first_seen_at = self._seen[mention_id].first_seen_at
         draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
         arrival = self._arrivals.get(mention_id)
+        draft.is_new = mention_id < 0
         draft.is_backlog = document.is_backfilled or bool(arrival and arrival.is_backlog)
         draft.is_unfetched = bool(arrival and arrival.is_unfetched)
         self.drafts[mention_id] = draft
@@ -375,7 +377,7 @@ async def _write(
     entry_ids = await entries.ensure_entries(
         conn, {v.entry_hash: (v.is_keyed_by_url, v.first_seen_at) for v in versions}
     )
-    await mentions.write_mentions(conn, versions, entry_ids)
+    await mentions.write_mentions(conn, versions, entry_ids, are_new=all(d.is_new for d in drafts))
     touched = {entry_id for entry_id, _, _ in moves}
     touched.update(entry_ids[v.entry_hash] for stored, v in pairs if _matters(stored, v))
     if rescored := {entry_ids[v.entry_hash] for v in versions if v.mention.score} - touched:
