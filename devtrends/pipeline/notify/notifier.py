@@ -1,4 +1,4 @@
-"""Gives watches and digests their turn: at most one a tick, and at least one in two ticks."""
+"""Gives watches and digests their turn: one a tick, or one in two while polls are under way."""
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -14,10 +14,14 @@ from devtrends.store.postgres.database import Connection
 log = structlog.get_logger()
 
 _UNDELIVERABLE, _RETIRED, _MEMORY = timedelta(days=30), timedelta(days=30), timedelta(days=400)
+_PATIENCE = timedelta(minutes=1)  # with polls that have not finished
 
 
 class Notifier:
     """A turn waits for the tick's polls to become stories, so that a burst is one message.
+
+    Digests and rising terms wait longer than matches, since they judge the whole: made amid the
+    first polls after downtime, a digest would spend its slot on half of the news, or on none.
 
     The work is imported on first use: a daemon that tells nobody has no use for the read side.
     """
@@ -27,12 +31,20 @@ class Notifier:
         self._registered: Config | None = None
         self._ticks = 0  # since the last turn
         self._has_news = True  # since terms were last counted
+        self._busy_since: datetime | None = None
+        self._is_waiting = False  # the last turn left digests and terms for later
 
     def count_tick(self) -> None:
         self._ticks += 1
 
     def is_due(self) -> bool:
-        return self._ticks > 1 or (self._ticks == 1 and not self._is_busy())
+        if not (self._ticks or self._is_waiting):
+            return False
+        if not self._is_busy():
+            self._busy_since = None
+            return True
+        self._busy_since = self._busy_since or self._runtime.clock.now()
+        return self._ticks > 1
 
     async def register(self) -> None:
         """Call it before any poll under a new configuration: what matches until then is past."""
@@ -64,6 +76,8 @@ class Notifier:
 
     async def take_turn(self) -> None:
         runtime, self._ticks = self._runtime, 0
+        since = self._busy_since
+        self._is_waiting = since is not None and abs(runtime.clock.now() - since) < _PATIENCE
         try:
             if runtime.config.watches or runtime.config.digests:
                 await self._post()
@@ -77,11 +91,13 @@ class Notifier:
 
         try:
             self._has_news |= await post_matches(self._runtime)
-            if self._has_news and any(w.rising for w in self._runtime.config.watches.values()):
+            wants_terms = any(watch.rising for watch in self._runtime.config.watches.values())
+            if self._has_news and wants_terms and not self._is_waiting:
                 await post_surges(self._runtime)
                 self._has_news = False
         finally:  # a fault in the watches must not silence the digests
-            await post_due_digests(self._runtime)
+            if not self._is_waiting:
+                await post_due_digests(self._runtime)
 
 
 async def prune_notices(conn: Connection, config: Config, now: datetime) -> None:

@@ -1,4 +1,10 @@
+import asyncio
+
+import pytest
+
+from devtrends.pipeline.assembly import open_pipeline
 from tests.pipeline.notify.test_watches import RELEASE
+from tests.process import until
 
 # The clock starts on a Monday, at noon.
 MORNING = {"at": "07:30", "timezone": "UTC"}
@@ -28,6 +34,38 @@ async def test_missed_slots_are_sent_as_one(desk):
         desk.post(title, score=score)
     assert await desk.poll(days=4) == [["First", "Second"]]
     assert await desk.poll(days=1) == []
+
+
+@pytest.mark.parametrize(("seconds", "sent"), [(1, ["Quick", "Slow"]), (61, ["Quick"])])
+async def test_after_downtime_it_waits_a_minute_at_most_for_the_polls(desk, seconds, sent):
+    desk.configure(digests={"d": MORNING}, watches={"w": {"query": "quick"}})
+    await desk.poll()
+    desk.rig.clock.advance(hours=20)
+    desk.post("Quick")
+    desk.post("Slow", "b")
+    may_answer = asyncio.Event()
+
+    async def answer_late(_):
+        await may_answer.wait()
+        return {"posts": [*desk.posts["b"].values()]}
+
+    async def tick_until_heard(count):
+        def tick():
+            pipeline.tick()
+            return len(desk.web.seen(desk.hook)) >= count
+
+        await until(tick, every=0.05)
+
+    desk.web.serve("/", answer_late, host=2)
+    runtime = desk.rig.runtime()
+    async with open_pipeline(runtime) as pipeline:
+        await tick_until_heard(1)
+        desk.rig.clock.advance(seconds=seconds)
+        await tick_until_heard(1 if "Slow" in sent else 2)
+        may_answer.set()
+        await pipeline.idle()
+    runtime.worker.close()
+    assert desk.heard() == [["Quick"], sent]
 
 
 async def test_an_event_is_not_sent_again_for_new_coverage(desk):
