@@ -56,7 +56,7 @@ class Outbox:
             return
         async with self._runtime.db.connect() as conn:
             names = await outbox.waiting_channels(conn)
-        for name in names:
+        for name in self._runtime.config.channels.keys() & names:
             if name not in self._channels:
                 self._channels[name] = Stage(self._tasks, partial(self._drain, name))
             self._channels[name].wake()
@@ -65,10 +65,11 @@ class Outbox:
         runtime = self._runtime
         # Not the fetchers' client, whose places and pauses would tie this channel to others.
         async with Http(runtime.config.fetch, runtime.clock) as http:
-            while name in runtime.config.channels and not runtime.brakes.is_stopping:
+            while not runtime.brakes.is_stopping:
                 async with runtime.db.connect() as conn:
                     waiting = await outbox.first_waiting(conn, name, runtime.clock.now())
-                if waiting is None:
+                # Asked last, since a reload during the query may remove the channel.
+                if waiting is None or name not in runtime.config.channels:
                     return
                 if wait := self._time_left(waiting):
                     if self._retries:

@@ -48,6 +48,25 @@ async def test_a_channel_that_hangs_delays_no_other_on_its_host(desk):
     await asyncio.wait([polling])
 
 
+async def test_a_reload_may_remove_a_channel_whose_notice_is_being_read(desk, monkeypatch):
+    watch(desk, other := desk.web.webhook("/other"))
+    desk.post("Zig")
+    runtime, read = desk.rig.runtime(), outbox.first_waiting
+
+    async def read_and_reload(conn, channel, now):
+        waiting = await read(conn, channel, now)
+        if channel == "other":
+            desk.configure()
+            runtime.configure(desk.rig.config)
+        return waiting
+
+    monkeypatch.setattr(outbox, "first_waiting", read_and_reload)
+    async with open_pipeline(runtime) as pipeline:
+        await pipeline.once()
+    runtime.worker.close()
+    assert (desk.heard(), desk.web.seen(other)) == ([["Zig"]], [])
+
+
 async def test_retry_after_holds_across_restarts(desk):
     url = desk.web.serve("/other", faults.status(429, retry_after=60), "ok")
     watch(desk, url)
