@@ -48,14 +48,17 @@ def event_paragraphs(events: Sequence[RankedEvent], excerpts: Mapping[int, str])
 
 
 def by_topic(events: Sequence[RankedEvent]) -> dict[str, list[RankedEvent]]:
-    """Sections in the order of their best events. An event prefers a topic that it shares."""
+    """Sections in the order of their best events. An event prefers a topic that it shares.
+
+    Events without a topic come last.
+    """
     counts = Counter(topic for event in events for topic in event.topics[:2])
     sections: dict[str, list[RankedEvent]] = {}
     for event in events:
         topic = min(event.topics[:2], key=lambda topic: counts[topic] < 2, default=None)
         name = _TOPIC_NAMES.get(topic, _capitalized(topic)) if topic else _NO_TOPIC
         sections.setdefault(name, []).append(event)
-    return sections
+    return dict(sorted(sections.items(), key=lambda section: section[0] == _NO_TOPIC))
 
 
 def rising_paragraphs(terms: Sequence[RisingTerm]) -> list[Paragraph]:

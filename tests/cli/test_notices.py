@@ -1,6 +1,7 @@
 import pytest
 
 from devtrends.clock import Clock
+from devtrends.store.alarms import open_alarm
 from tests.desk import open_desk  # noqa: F401
 from tests.simweb import faults
 
@@ -20,6 +21,16 @@ async def stories(desk, monkeypatch):
 
 def titles(result):
     return [row["title"] for row in result.rows]
+
+
+async def test_a_draft_ends_with_what_has_no_topic_and_the_alarms(cli, desk):
+    desk.post("A walk by the sea", score=9000)
+    await desk.poll()
+    async with desk.rig.db.connect() as conn:
+        await open_alarm(conn, None, "disk", "it is full", desk.rig.clock.now())
+    lines = (await cli("digest", "--format", "markdown")).out.splitlines()
+    sections = [line[3:] for line in lines if line.startswith("## ")]
+    assert sections == ["Zig", "Rust", "General", "Open alarms"]
 
 
 async def test_a_draft_has_topics_excerpts_and_points(cli):
