@@ -112,7 +112,7 @@ def drawn(pattern: str, runs: int, entries: int) -> list[str]:
 
 
 def cases(
-    conn: Connection, client: aiohttp.ClientSession, config: Config, clock: Stopped
+    db: Database, conn: Connection, client: aiohttp.ClientSession, config: Config, clock: Stopped
 ) -> dict[str, tuple[Case, Sequence[str]]]:
     """Each way to read, and the patterns of what it is asked."""
     now, everything = clock.now(), Filter(rules=Rules.of(config))
@@ -128,7 +128,7 @@ def cases(
         return listing.search(conn, replace(everything, search=text), now)
 
     def digest(days):
-        return read_digest(conn, config, Assignment(since=now - timedelta(int(days))), now)
+        return read_digest(db, config, Assignment(since=now - timedelta(int(days))), now)
 
     def history(queries):
         year = replace(everything, since=now - timedelta(365))
@@ -212,7 +212,7 @@ async def main() -> None:
             aiohttp.ClientSession(url) as client,
         ):
             print(f"{entries:,} entries\n  wall ms       CPU ms\nmedian   p95 median   p95")
-            for way, (case, patterns) in cases(conn, client, config, clock).items():
+            for way, (case, patterns) in cases(db, conn, client, config, clock).items():
                 for pattern in patterns:
                     if re.search(args.only, name := f"{way} {pattern}"):
                         figures = await measure(conn, case, drawn(pattern, args.runs + 1, entries))

@@ -67,9 +67,10 @@ def digest(
     )
     if send:
         result = _send(config, assignment, now)
+    elif export:
+        result = with_connection(config, lambda conn: read_events(conn, config, assignment, now))
     else:
-        read = read_events if export else read_digest
-        result = with_connection(config, lambda conn: read(conn, config, assignment, now))
+        result = with_database(config, lambda db: read_digest(db, config, assignment, now))
     if export:
         export.print(result.events, RankedEvent)
     elif not result.events:

@@ -1,5 +1,6 @@
 """Chooses a digest's events, and writes it."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -13,7 +14,7 @@ from devtrends.notices.schedule import past_slots
 from devtrends.store import told
 from devtrends.store.alarms import list_alarms
 from devtrends.store.digests import Edition
-from devtrends.store.postgres.database import Connection
+from devtrends.store.postgres.database import Connection, Database
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import EARLIEST, Filter, read_transaction
 from devtrends.store.queries.matching import muted_by
@@ -57,17 +58,26 @@ def usual_assignment(config: Config, name: str | None, now: datetime) -> Assignm
 
 
 async def read_digest(
-    conn: Connection, config: Config, assignment: Assignment, now: datetime
+    db: Database, config: Config, assignment: Assignment, now: datetime
 ) -> Digest:
-    digest = await read_events(conn, config, assignment, now)
-    ending = await read_ending(conn, config, now, public=assignment.public)
+    """Its events and its ending take about as long as each other, so both are read at once."""
+
+    async def events() -> Digest:
+        async with db.connect() as conn:
+            return await read_events(conn, config, assignment, now)
+
+    async def rest() -> list[Paragraph]:
+        async with db.connect() as conn:
+            return await read_ending(conn, config, now, public=assignment.public)
+
+    digest, ending = await asyncio.gather(events(), rest())
     return Digest(digest.events, [*digest.paragraphs, *ending])
 
 
 async def read_events(
     conn: Connection, config: Config, assignment: Assignment, now: datetime
 ) -> Digest:
-    """A digest without its ending, which takes as long again."""
+    """A digest without its ending."""
     wanted = Filter(
         since=assignment.since,
         search=assignment.query or None,

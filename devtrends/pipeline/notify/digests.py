@@ -7,7 +7,14 @@ from itertools import islice
 import structlog
 
 from devtrends.config.settings import Config
-from devtrends.notices.digest import Assignment, Digest, read_digest, story_ids, usual_assignment
+from devtrends.notices.digest import (
+    Assignment,
+    Digest,
+    read_ending,
+    read_events,
+    story_ids,
+    usual_assignment,
+)
 from devtrends.notices.notice import Notice
 from devtrends.notices.schedule import Slot, past_slots
 from devtrends.pipeline.runtime import Runtime
@@ -55,7 +62,7 @@ async def post_digest(
     assert name is not None
     settings = config.digests[name]
     await digests.take_turn(conn)
-    digest = await read_digest(conn, config, assignment, now)
+    digest = await read_events(conn, config, assignment, now)
     await digests.add_edition(
         conn,
         name,
@@ -71,8 +78,9 @@ async def post_digest(
     sender = await digests.sender(conn, name, now)
     await told.record(conn, ((sender.id, story) for story in story_ids(digest.events)), now)
     day = slot.day if slot else now.astimezone(settings.timezone).date()
+    paragraphs = [*digest.paragraphs, *await read_ending(conn, config, now, public=False)]
     notice = Notice.new(
-        "digest", digest.paragraphs, now, digest=name, date=day.isoformat(), stories=digest.events
+        "digest", paragraphs, now, digest=name, date=day.isoformat(), stories=digest.events
     )
     return digest, await outbox.add(
         conn, settings.to, notice.body, notice.paragraphs, now, not_before=held_until
