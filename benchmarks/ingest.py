@@ -51,10 +51,13 @@ class Contestant:
 class Daemon(Contestant):
     name = "devtrends daemon"
 
+    def tables(self, web):
+        return editing(web)
+
     async def start(self, stack, web):
         await super().start(stack, web)
         settings = {"extract": {"pages": "never"}, "schedule": {"tick": "5s", "interval": "30d"}}
-        command = configure(self.place, web, **settings, **editing(web))
+        command = configure(self.place, web, **settings, **self.tables(web))
         # Started without sources, so that its start-up is no part of the cold round.
         self.path = self.place.folder / "config.toml"
         self.config = self.path.read_text()

@@ -211,6 +211,9 @@ class Watching(Daemon):
 
     async def start(self, stack, web):
         await super().start(stack, web)
+        await self.place.until("SELECT count(*) = $1 FROM senders", self.count)
+
+    def tables(self, web):
         rng, watches = random.Random(0), {}
         for number in range(self.count):
             topic, (techs, things) = rng.choice(list(prose.TOPICS.items()))
@@ -227,20 +230,7 @@ class Watching(Daemon):
                 "query": f"({form['query']}) {self._also}",
                 "to": "hook",
             }
-        channels = {"hook": web.call(Server.webhook, "/matches")}
-        tables = "\n" + tomlkit.dumps({"channels": channels, "watches": watches})
-        self.config += tables
-        self.path.write_text(self.path.read_text() + tables)
-        self.place.reload()
-        await self.place.until("SELECT count(*) = $1 FROM senders", self.count)
-
-    async def poll(self):
-        await super().poll()
-        await self.place.until(
-            """SELECT NOT EXISTS (SELECT FROM ungrouped_stories)
-                  AND NOT EXISTS (SELECT FROM unwatched_entries)
-                  AND NOT EXISTS (SELECT FROM outbox)"""
-        )
+        return {"channels": {"hook": web.call(Server.webhook, "/matches")}, "watches": watches}
 
 
 async def cost(args):
