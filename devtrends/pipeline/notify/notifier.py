@@ -14,7 +14,8 @@ from devtrends.store.postgres.database import Connection
 log = structlog.get_logger()
 
 _UNDELIVERABLE, _RETIRED, _MEMORY = timedelta(days=30), timedelta(days=30), timedelta(days=400)
-_PATIENCE = timedelta(minutes=1)  # with polls that have not finished
+# While polls are under way. Without the first, a short tick would cut a burst into many messages.
+_BETWEEN_TURNS, _PATIENCE = timedelta(seconds=3), timedelta(minutes=1)
 
 
 class Notifier:
@@ -32,6 +33,7 @@ class Notifier:
         self._ticks = 0  # since the last turn
         self._has_news = True  # since terms were last counted
         self._busy_since: datetime | None = None
+        self._last_turn = runtime.clock.now()
         self._is_waiting = False  # the last turn left digests and terms for later
 
     def count_tick(self) -> None:
@@ -43,8 +45,10 @@ class Notifier:
         if not self._is_busy():
             self._busy_since = None
             return True
-        self._busy_since = self._busy_since or self._runtime.clock.now()
-        return self._ticks > 1
+        now = self._runtime.clock.now()
+        self._busy_since = self._busy_since or now
+        waited = min(abs(now - self._busy_since), abs(now - self._last_turn))
+        return self._ticks > 1 and waited >= _BETWEEN_TURNS
 
     async def register(self) -> None:
         """Call it before any poll under a new configuration: what matches until then is past."""
@@ -76,8 +80,8 @@ class Notifier:
 
     async def take_turn(self) -> None:
         runtime, self._ticks = self._runtime, 0
-        since = self._busy_since
-        self._is_waiting = since is not None and abs(runtime.clock.now() - since) < _PATIENCE
+        since, self._last_turn = self._busy_since, runtime.clock.now()
+        self._is_waiting = since is not None and abs(self._last_turn - since) < _PATIENCE
         try:
             if runtime.config.watches or runtime.config.digests:
                 await self._post()

@@ -36,36 +36,46 @@ async def test_missed_slots_are_sent_as_one(desk):
     assert await desk.poll(days=1) == []
 
 
-@pytest.mark.parametrize(("seconds", "sent"), [(1, ["Quick", "Slow"]), (61, ["Quick"])])
-async def test_after_downtime_it_waits_a_minute_at_most_for_the_polls(desk, seconds, sent):
-    desk.configure(digests={"d": MORNING}, watches={"w": {"query": "quick"}})
+@pytest.mark.parametrize(
+    ("seconds", "notices"),
+    [
+        (2, [["Quick", "Slow"], ["Quick", "Slow"]]),
+        (3, [["Quick"], ["Slow"], ["Quick", "Slow"]]),
+        (60, [["Quick"], ["Quick"], ["Slow"]]),
+    ],
+)
+async def test_matches_wait_a_moment_for_a_slow_poll_and_a_digest_a_minute(desk, seconds, notices):
+    rig, may_answer = desk.rig, asyncio.Event()
+    desk.configure(digests={"d": MORNING}, watches={"w": {"min_points": 1}})
     await desk.poll()
-    desk.rig.clock.advance(hours=20)
+    rig.clock.advance(hours=20)
     desk.post("Quick")
     desk.post("Slow", "b")
-    may_answer = asyncio.Event()
 
     async def answer_late(_):
         await may_answer.wait()
         return {"posts": [*desk.posts["b"].values()]}
 
-    async def tick_until_heard(count):
-        def tick():
-            pipeline.tick()
-            return len(desk.web.seen(desk.hook)) >= count
+    async def is_quick_a_story():
+        pipeline.tick()
+        return await rig.value("SELECT count(*) FROM unwatched_entries")
 
-        await until(tick, every=0.05)
+    def is_all_early_heard():
+        pipeline.tick()
+        return len(desk.web.seen(desk.hook)) >= notices.count(["Quick"])
 
     desk.web.serve("/", answer_late, host=2)
-    runtime = desk.rig.runtime()
+    runtime = rig.runtime()
     async with open_pipeline(runtime) as pipeline:
-        await tick_until_heard(1)
-        desk.rig.clock.advance(seconds=seconds)
-        await tick_until_heard(1 if "Slow" in sent else 2)
+        await until(is_quick_a_story, every=0.05)
+        rig.clock.advance(seconds=seconds)
+        await until(is_all_early_heard, every=0.05)
         may_answer.set()
         await pipeline.idle()
+        pipeline.tick()
+        await pipeline.idle()
     runtime.worker.close()
-    assert desk.heard() == [["Quick"], sent]
+    assert desk.heard() == notices
 
 
 async def test_an_event_is_not_sent_again_for_new_coverage(desk):
