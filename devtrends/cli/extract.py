@@ -12,9 +12,10 @@ import click
 
 from devtrends.cli.app import export_options, has_config, optional_config
 from devtrends.cli.output import Export, say
+from devtrends.cli.targets import NoFile, is_url, read_saved
 from devtrends.clock import Clock
 from devtrends.config.secrets import Secrets, public_url
-from devtrends.config.settings import MB, Config
+from devtrends.config.settings import Config
 from devtrends.model import Failure, Payload
 from devtrends.output import timestamp
 from devtrends.text import article
@@ -57,14 +58,14 @@ def extract(targets: tuple[str, ...], export: Export | None) -> None:
 
     It exits 1 if any target had no article.
     """
-    config = optional_config() if has_config() or any(map(_is_url, targets)) else Config()
+    config = optional_config() if has_config() or any(map(is_url, targets)) else Config()
     sys.exit(1 if asyncio.run(_extract_all(config, targets, export)) else 0)
 
 
 async def _extract_all(config: Config, targets: tuple[str, ...], export: Export | None) -> int:
     """Print a result for each target, in order, and count the failures."""
     secrets, failures = Secrets(config), 0
-    async with _client(config) if any(map(_is_url, targets)) else nullcontext() as http:
+    async with _client(config) if any(map(is_url, targets)) else nullcontext() as http:
         for target in targets:
             name = clean(public_url(target))
             try:
@@ -81,10 +82,6 @@ async def _extract_all(config: Config, targets: tuple[str, ...], export: Export 
     return failures
 
 
-def _is_url(target: str) -> bool:
-    return target.lower().startswith(("http://", "https://"))
-
-
 def _client(config: Config) -> "Http":
     from devtrends.net.http import Http  # as slow to load as fifty saved pages are to read
 
@@ -93,7 +90,7 @@ def _client(config: Config) -> "Http":
 
 
 async def _load(target: str, http: "Http | None", config: Config) -> Payload:
-    return await _fetch(http, target) if http and _is_url(target) else _read(target, config)
+    return await _fetch(http, target) if http and is_url(target) else _read(target, config)
 
 
 async def _fetch(http: "Http", url: str) -> Payload:
@@ -108,16 +105,11 @@ async def _fetch(http: "Http", url: str) -> Payload:
 
 
 def _read(target: str, config: Config) -> Payload:
-    path, limit = Path(target), config.fetch.max_size
     try:
-        with path.open("rb") as file:
-            body = file.read(limit + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
+        body = read_saved(target, config)
+    except NoFile as reason:
         raise NoArticle(f"neither an http(s) URL nor a readable file ({reason})") from None
-    if len(body) > limit:
-        raise NoArticle(f"the file is too large (over {limit / MB:g} MB)")
-    return Payload(body, content_type=_SAVED_TYPES.get(path.suffix.lower(), ""))
+    return Payload(body, content_type=_SAVED_TYPES.get(Path(target).suffix.lower(), ""))
 
 
 def _print(row: ExtractedTarget, *, is_alone: bool) -> None:

@@ -5,17 +5,17 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import datetime
-from difflib import get_close_matches
 from functools import partial
-from pathlib import Path
 
 import click
 
 from devtrends.cli.app import export_options, optional_config
 from devtrends.cli.output import Export, LinkCell, print_table, say
+from devtrends.cli.targets import NoFile, is_url, read_saved
 from devtrends.config.secrets import Secrets, public_url
-from devtrends.config.settings import MB, Config
-from devtrends.model import Json, Mention, Outcome, Payload, Snapshot
+from devtrends.config.settings import Config
+from devtrends.mistyped import did_you_mean
+from devtrends.model import Failure, Json, Mention, Outcome, Payload, Snapshot
 from devtrends.output import timestamp
 from devtrends.sources import TYPE_NAMES, source_class, sources_of
 from devtrends.sources.base import Source
@@ -109,20 +109,16 @@ def _probe(config: Config, reader: Source, target: str) -> Probe:
     if source := sources_of(config).get(target):
         config.require("fetch.proxy")
         return asyncio.run(poll_once(source, config.fetch, config.budgets[source.budget]))
-    if target.lower().startswith(("http://", "https://")):
+    if is_url(target):
         config.require("fetch.proxy")
         return asyncio.run(probe_url(reader, target, config.fetch))
-    limit = config.fetch.max_size
     try:
-        with Path(target).open("rb") as file:
-            body = file.read(limit + 1)
-    except (OSError, ValueError) as error:
-        close = get_close_matches(target, config.sources, 1)
-        hint = f'; did you mean "{close[0]}"?' if close else ""
-        reason = getattr(error, "strerror", error)
+        body = read_saved(target, config)
+    except NoFile as reason:
+        hint = f"; {question}" if (question := did_you_mean(target, config.sources)) else ""
         return Probe(Outcome.FAILED, f"not a source's name, a URL or a file ({reason}){hint}")
-    if len(body) > limit:
-        return Probe(Outcome.FAILED, f"the file is too large (over {limit / MB:g} MB)")
+    except Failure as failure:
+        return Probe(failure.outcome, str(failure))
     return read_payloads(reader, [Payload(body)])
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,6 +21,7 @@ from devtrends.config.settings import (
     WebhookChannel,
 )
 from devtrends.config.validation import KeyPath, Validator, dotted, fold
+from devtrends.mistyped import did_you_mean
 from devtrends.model import ConfigError
 
 S = TypeVar("S", AlertSettings, WatchSettings, DigestSettings)
@@ -130,8 +130,7 @@ def require_name(kind: str, name: str, known: Collection[str]) -> str:
     spellings = {each.lower(): each for each in known}
     if name in known or name.lower() in spellings:
         return name if name in known else spellings[name.lower()]
-    close = get_close_matches(name[:100], known, n=1)
-    fix = f'did you mean "{close[0]}"?' if close else f"it has {', '.join(known) or 'none'}"
+    fix = did_you_mean(name, known) or f"it has {', '.join(known) or 'none'}"
     raise ConfigError(f"the configuration has no {kind} named {name[:100]!r}; {fix}")
 
 

@@ -1,7 +1,6 @@
 """Build a settings dataclass from a TOML table, guided by its annotations."""
 
 import dataclasses
-import difflib
 import json
 import math
 import re
@@ -29,6 +28,7 @@ from devtrends.config.settings import (
     Weekday,
 )
 from devtrends.config.variables import Unset, Variables
+from devtrends.mistyped import did_you_mean
 
 T = TypeVar("T")
 KeyPath = tuple[str, ...]
@@ -138,10 +138,9 @@ class Validator:
         self.unset: list[tuple[KeyPath, str]] = []  # keys whose `${NAME}` has no value
 
     def suggest(self, name: str, known: Collection[str]) -> str:
-        if len(self.problems) < _MAX_SUGGESTIONS:
-            folded = {fold(choice): choice for choice in known}
-            for close in difflib.get_close_matches(fold(name)[:100], folded, n=1, cutoff=0.65):
-                return f'did you mean "{folded[close]}"?'
+        may_compare = len(self.problems) < _MAX_SUGGESTIONS
+        if may_compare and (question := did_you_mean(name, known, fold=fold, cutoff=0.65)):
+            return question
         return f"expected one of: {', '.join(sorted(known)[:40])}"
 
     def options(

@@ -7,11 +7,11 @@ import ipaddress
 import re
 from contextlib import suppress
 from datetime import time, timedelta
-from difflib import get_close_matches
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo, available_timezones
 
 from devtrends.config.settings import Address, Mailbox, Network, Rate, Size, SmtpUrl, Url, Weekday
+from devtrends.mistyped import did_you_mean
 
 _DAY = 86_400
 _SECONDS = {
@@ -178,8 +178,7 @@ def parse_zone(text: str) -> ZoneInfo:
     zones = {zone.lower(): zone for zone in available_timezones()}  # slow, so it comes second
     if name.lower() in zones:
         return ZoneInfo(zones[name.lower()])
-    close = get_close_matches(name.lower()[:100], zones, n=1)
-    fix = f'did you mean "{zones[close[0]]}"?' if close else 'expected one such as "Europe/London"'
+    fix = did_you_mean(name, zones.values()) or 'expected one such as "Europe/London"'
     raise ValueError(f"unknown time zone; {fix}")
 
 

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from difflib import get_close_matches
 from typing import Any, Generic, TypeVar
 
 from devtrends.analysis.search.rules import Rules
 from devtrends.config.settings import Config
 from devtrends.config.values import parse_duration
+from devtrends.mistyped import did_you_mean
 from devtrends.model import ConfigError
 from devtrends.store.postgres.database import Connection
 from devtrends.text.dates import parse_date
@@ -163,8 +163,7 @@ def named_source(name: str, sources: Mapping[str, int]) -> int:
     folded = {each.lower(): id_ for each, id_ in sources.items()}
     if (found := sources.get(name, folded.get(name.lower()))) is not None:
         return found
-    similar = get_close_matches(name[:100], sources, 1)
-    hint = f'; did you mean "{similar[0]}"?' if similar else ""
+    hint = f"; {question}" if (question := did_you_mean(name, sources)) else ""
     raise BadParameter("source", f"none is named {_quoted(name)}{hint}")
 
 
