@@ -59,6 +59,11 @@ def ago(moment: datetime | None, now: datetime) -> str:
     return "now"
 
 
+def age(moment: datetime, now: datetime) -> str:
+    """As `ago`, for a column that is headed "Age"."""
+    return ago(moment, now).removesuffix(" ago")
+
+
 def day(moment: datetime) -> str:
     utc = moment.astimezone(UTC)
     return f"{utc.day} {utc:%b}"

@@ -18,7 +18,7 @@ from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.values import EntryWithText, ListedEntry
-from devtrends.wording import ago
+from devtrends.wording import age
 
 PAGE = 500
 PAGE_BYTES = 4_000_000
@@ -89,10 +89,14 @@ def _print_entries(items: Sequence[ListedEntry], now: datetime, *, headings: boo
             notes.append(f"a duplicate, in story {entry.story}")
         if entry.extraction_status in ("failed", "retrying") and entry.extraction_error:
             notes.append(entry.extraction_error)
-        age = ago(entry.dated_at, now).removesuffix(" ago")
         title = title_cell(entry, [Note(note) for note in notes if note])
         # Padded, so that the pages line up as one table.
-        return [f"{entry.id:7}", f"{age:>4}", f"{entry.extraction_status:8}", title]
+        return [
+            f"{entry.id:7}",
+            f"{age(entry.dated_at, now):>4}",
+            f"{entry.extraction_status:8}",
+            title,
+        ]
 
     columns = [">Entry", ">Age", "Status", "~Title"]
     with_text = [entry for entry in items if isinstance(entry, EntryWithText)]

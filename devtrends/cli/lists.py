@@ -15,7 +15,7 @@ from devtrends.store.queries.filters import MAX_LIMIT, Filter
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.values import ListedEntry, RankedEvent, RankedStory, Story
 from devtrends.text.urls import site
-from devtrends.wording import Titled, ago, headline
+from devtrends.wording import Titled, age, ago, headline
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., None])
@@ -104,8 +104,12 @@ def print_stories(stories: Sequence[RankedStory], now: datetime, *, snippets: bo
         notes += [Note(f"+ {headline(s, 100)} [{s.story}]") for s in coverage[:COVERAGE_SHOWN]]
         if more := len(coverage[COVERAGE_SHOWN:]):
             notes.append(Note(f"+ {more} more: devtrends show {story.story}"))
-        age = ago(story.dated_at, now).removesuffix(" ago")
-        return [story.story, f"{story.score:.3f}", age, title_cell(story, notes)]
+        return [
+            story.story,
+            f"{story.score:.3f}",
+            age(story.dated_at, now),
+            title_cell(story, notes),
+        ]
 
     print_table([">Story", ">Score", ">Age", "~Title"], map(row, stories))
 

@@ -7,8 +7,9 @@ from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.corrections import merge_events, merge_stories
+from devtrends.store.queries.filters import MAX_ID
 
-_ID = click.IntRange(0, 2**63 - 1)
+_ID = click.IntRange(0, MAX_ID)
 
 
 @click.command(epilog="Example: devtrends merge 1240 1263 --event")

@@ -59,6 +59,13 @@ def say(text: str = "", *, err: bool = False) -> None:
     print(harmless(text).encode(encoding, "replace").decode(encoding), file=stream)
 
 
+def show_progress(text: str = "") -> None:
+    """Replace the line of progress on a terminal. Without a text, clear it."""
+    if sys.stderr.isatty():
+        # The cursor rests at the line's start, so that a log line overwrites it.
+        print(f"\r\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+
+
 def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, headings: bool = True
 ) -> None:

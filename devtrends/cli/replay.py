@@ -1,13 +1,12 @@
 """`devtrends replay`."""
 
-import sys
 from dataclasses import asdict
 from datetime import datetime
 
 import click
 
 from devtrends.cli.app import Moment, json_option, require_config, with_database
-from devtrends.cli.output import print_json, say
+from devtrends.cli.output import print_json, say, show_progress
 from devtrends.clock import Clock
 from devtrends.model import ConfigError
 from devtrends.pipeline import replay as stage
@@ -47,8 +46,7 @@ def replay(names: tuple[str, ...], since: datetime | None, dry_run: bool, as_jso
         return await stage.replay(runtime, ids, since=since, dry_run=dry_run, on_progress=_progress)
 
     result = with_database(config, work)
-    if sys.stderr.isatty():
-        click.echo("\x1b[K", err=True, nl=False)
+    show_progress()
     if as_json:
         print_json(
             [{k: v for k, v in asdict(result).items() if k != "total"} | {"dry_run": dry_run}]
@@ -64,8 +62,5 @@ def replay(names: tuple[str, ...], since: datetime | None, dry_run: bool, as_jso
 
 
 def _progress(result: stage.Replayed) -> None:
-    if sys.stderr.isatty():
-        step = "classifying" if result.payloads >= result.total else "reading"
-        click.echo(
-            f"\x1b[K{result.payloads} of {result.total} payloads, {step}\r", err=True, nl=False
-        )
+    step = "classifying" if result.payloads >= result.total else "reading"
+    show_progress(f"{result.payloads} of {result.total} payloads, {step}")

@@ -11,7 +11,7 @@ import structlog
 
 from devtrends import heap, logs
 from devtrends.cli.app import json_option, require_config
-from devtrends.cli.output import print_json, say
+from devtrends.cli.output import print_json, say, show_progress
 from devtrends.clock import Clock
 from devtrends.daemon import Daemon
 from devtrends.model import ConfigError, DevtrendsError
@@ -80,23 +80,21 @@ def run(
 async def _run(daemon: Daemon, *, once: bool, force: bool, shows_progress: bool) -> None:
     if threading.current_thread() is threading.main_thread():
         daemon.handle_signals()
-    progress = asyncio.create_task(_show_progress(daemon.tally)) if shows_progress else None
+    progress = asyncio.create_task(_follow_totals(daemon.tally)) if shows_progress else None
     try:
         await daemon.run(once=once, force=force)
     finally:
         if progress:
             progress.cancel()
-            click.echo("\r\x1b[K", err=True, nl=False)
+            show_progress()
 
 
-async def _show_progress(tally: RunTotals) -> None:
+async def _follow_totals(tally: RunTotals) -> None:
     while True:
-        line = (
+        show_progress(
             f"{tally.polls.total()} sources polled, {tally.new_mentions} new items, "
             f"{tally.pages.total()} pages done, {tally.pages_left} to go"
         )
-        # The cursor rests at the line's start, so that a log line overwrites it.
-        click.echo(f"\x1b[K{line}\r", err=True, nl=False)
         await asyncio.sleep(0.2)
 
 

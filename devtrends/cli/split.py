@@ -7,10 +7,11 @@ from devtrends.cli.output import print_json, say
 from devtrends.clock import Clock
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.corrections import Parted, PartedFromEvent, split_entry, split_event
+from devtrends.store.queries.filters import MAX_ID
 
 
 @click.command(epilog="Example: devtrends split 1240")
-@click.argument("entry_id", metavar="ID", type=click.IntRange(0, 2**63 - 1))
+@click.argument("entry_id", metavar="ID", type=click.IntRange(0, MAX_ID))
 @click.option("--event", is_flag=True, help="Take its whole story out of its event instead.")
 @json_option
 def split(entry_id: int, event: bool, as_json: bool) -> None:

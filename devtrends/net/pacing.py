@@ -5,12 +5,13 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from devtrends.clock import Clock
 from devtrends.config.settings import FetchSettings, HostSettings
 from devtrends.model import Failure, Outcome
 from devtrends.net.pool import Lane, Pool, Ticket
+from devtrends.output import timestamp
 
 Gate = Callable[[], Awaitable[None]]
 
@@ -29,7 +30,7 @@ class Paused(Failure):
     """The origin asked us to stay away, so nothing was sent to it."""
 
     def __init__(self, origin: str, until: datetime) -> None:
-        message = f"{origin} is paused until {until.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+        message = f"{origin} is paused until {timestamp(until)}"
         super().__init__(Outcome.BLOCKED, message, retry_at=until)
 
 

@@ -27,8 +27,7 @@ class Notice:
 
     @classmethod
     def of_alarm(cls, body: Mapping[str, Json]) -> "Notice":
-        subject = " ".join(filter(None, (body["source"], body["kind"])))
-        title = line("title", f"devtrends {body['event']}: {subject}")
+        title = line("title", f"devtrends {body['event']}: {_alarm_subject(body)}")
         return cls(body, [(title, line("text", body["message"]))])
 
     @classmethod
@@ -65,8 +64,11 @@ class Notice:
         """An alarm or recovery in the one line that Slack, Discord and ntfy get."""
         if self.event not in ("alarm", "recovery"):
             return None
-        subject = " ".join(filter(None, (self.body["source"], self.body["kind"])))
-        return f"devtrends: {subject}: {self.body['message']}"
+        return f"devtrends: {_alarm_subject(self.body)}: {self.body['message']}"
+
+
+def _alarm_subject(body: Mapping[str, Json]) -> str:
+    return " ".join(filter(None, (body["source"], body["kind"])))
 
 
 def _stored_line(stored: Json) -> Line:

@@ -84,6 +84,12 @@ def parse_date(text: str) -> datetime | None:
         return None
 
 
+def day_in_url(url: str) -> str:
+    """The day that a path such as /2020/03/14/ names, as 2020-03-14; or else nothing."""
+    found = re.search(r"/((?:19|20)\d\d)[/-](\d\d)[/-](\d\d)(?!\d)", url)
+    return "-".join(found.groups()) if found else ""
+
+
 def from_epoch(number: float) -> datetime | None:
     """Read Unix time, in seconds or (where seconds would pass the year 5000) milliseconds."""
     try:

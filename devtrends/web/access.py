@@ -9,6 +9,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import urlsplit
 
 from devtrends.config.settings import WebSettings
+from devtrends.config.values import is_loopback
 from devtrends.web.site import Refusal
 
 NOT_FOUND = "There is nothing at this address."
@@ -33,7 +34,7 @@ def check_host(header: str | None, settings: WebSettings) -> None:
     if name in {"localhost", own, *map(_host_name, settings.hosts)}:
         return
     # An address cannot be repointed, and behind NAT we cannot know ours.
-    if (address := _address(name)) and (address.is_loopback or not _is_loopback(own)):
+    if (address := _address(name)) and (address.is_loopback or not is_loopback(own)):
         return
     raise Refusal(
         403,
@@ -82,7 +83,3 @@ def _address(name: str) -> IPv4Address | IPv6Address | None:
     with suppress(ValueError):
         return ip_address(name)
     return None
-
-
-def _is_loopback(name: str) -> bool:
-    return name == "localhost" or bool((address := _address(name)) and address.is_loopback)

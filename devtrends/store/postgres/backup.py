@@ -13,6 +13,7 @@ import asyncpg
 
 from devtrends import __version__
 from devtrends.model import DevtrendsError
+from devtrends.output import timestamp
 from devtrends.store.postgres import backup_file
 from devtrends.store.postgres.backup_file import BackupReader, Manifest
 from devtrends.store.postgres.database import Connection, DaemonRunning, Database, Lock
@@ -39,7 +40,7 @@ async def write_backup(db: Database, path: Path, now: datetime) -> int:
         manifest = Manifest(
             release=__version__,
             schema_version=await schema_version(conn),
-            created_at=f"{now:%Y-%m-%dT%H:%M:%SZ}",
+            created_at=timestamp(now),
             tables=await _tables(conn),
             sequences=await _sequences(conn),
         )

@@ -12,7 +12,7 @@ from devtrends.model import Json
 from devtrends.text.article.metadata import Metadata, as_line
 from devtrends.text.article.outline import Outline
 from devtrends.text.article.page import PART
-from devtrends.text.dates import parse_date
+from devtrends.text.dates import day_in_url, parse_date
 from devtrends.text.html.blocks import Block
 
 # Names of meta tags, the most telling first.
@@ -53,7 +53,6 @@ _WRITTEN_DATE = re.compile(
 )
 _TITLE_WORD = re.compile(r"\b(?!Post|Publish|Updat|\w+day)[A-Z][a-z]{3}")
 _YEAR = re.compile(r"(?:19|20)\d\d")
-_DATE_IN_URL = re.compile(r"/((?:19|20)\d\d)[/-](\d\d)[/-](\d\d)(?!\d)")
 _REVISED = re.compile(r"updat|modif|edited|reviewed|revised|last active", re.I)
 _OTHER_EVENT = re.compile(r"join|found|regist|since|until|expir|deadline|accessed|retrieved", re.I)
 _ELSEWHERE = re.compile(
@@ -134,8 +133,8 @@ class Byline:
                 revisions.append(claim)
             elif not _OTHER_EVENT.search(label):
                 yield claim
-        if found := _DATE_IN_URL.search(metadata.address):
-            yield "-".join(found.groups())
+        if day := day_in_url(metadata.address):
+            yield day
         far_lines = self._far_lines()
         yield from self._written_dates(far_lines, is_revised=False)
         yield metadata.schema.date_published

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from devtrends.model import Drift, Extent, Failure, Mention, Normalized, Outcome, Payload
 from devtrends.text import charset, urls
+from devtrends.text.dates import day_in_url, parse_date
 from devtrends.text.feed.values import is_share
 from devtrends.text.html import markup, walls
 from devtrends.text.html.nesting import MAX_TAGS
@@ -131,7 +132,7 @@ class _IndexPage:
         return Mention(
             url=headline.url,
             title=headline.title,
-            published_at=(stamp and stamp.date) or cards.date_in_url(headline.url),
+            published_at=(stamp and stamp.date) or parse_date(day_in_url(headline.url)),
             content=cards.summary(self._layout, card, headline.label),
             is_html=False,
         )

@@ -4,9 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
-from devtrends.text.dates import parse_date
 from devtrends.text.index.headlines import count_words
 from devtrends.text.index.layout import HEADINGS, Element, Layout, Zone, between
 from devtrends.text.index.stamps import AGE, WRITTEN_DATE, Stamp
@@ -113,11 +111,6 @@ def summary(layout: Layout, card: Card, title: Element) -> str:
 def is_advert(layout: Layout, card: Card) -> bool:
     lines = between(layout.lines, card.root.start, card.root.end, 10)
     return any(_ADVERT.match(layout.text, line.start, line.end) for line in lines)
-
-
-def date_in_url(url: str) -> datetime | None:
-    found = re.search(r"/((?:19|20)\d\d)[/-](\d\d)[/-](\d\d)(?!\d)", url)
-    return parse_date("-".join(found.groups())) if found else None
 
 
 def selector(roots: Sequence[Element]) -> str:
