@@ -5,11 +5,11 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from devtrends.config.settings import Invalid, Url
 from devtrends.model import Payload
 from devtrends.net.attempts import repeat
 from devtrends.net.http import Reply, Request
 from devtrends.net.robots import Robots
+from devtrends.sources._at_url import AtUrl
 from devtrends.sources._paging import remember
 from devtrends.sources.base import Source
 from devtrends.sources.poll import Fetched, Poll
@@ -18,18 +18,8 @@ _GIST = "gist:"  # begins a key of the cursor
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crawled(Source):
+class Crawled(AtUrl):
     has_backlog = True
-
-    url: Url = Url("")  # noqa: RUF009 (it is only a string)
-
-    @property
-    def address(self) -> str:
-        return self.url
-
-    def check_options(self) -> None:
-        if not self.url:
-            raise Invalid("url", 'is required; add url = "https://..."')
 
     @abstractmethod
     def gist(self, payload: Payload) -> int:

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from devtrends.config.settings import Invalid, Url
 from devtrends.model import Failure, Normalized, Outcome, Payload
 from devtrends.net.http import Reply
+from devtrends.sources._at_url import AtUrl
 from devtrends.sources._releases import as_release
-from devtrends.sources.base import Source, judge_reply
+from devtrends.sources.base import judge_reply
 from devtrends.sources.past import PastWanted
 from devtrends.sources.poll import Fetched, Poll
 from devtrends.text import charset, urls
@@ -23,26 +23,17 @@ _REDDIT = "Reddit is closing its feeds (announced for 2026-11-13), so this one m
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feed(Source):
+class Feed(AtUrl):
     slows_when_quiet = True
 
     version = 2
 
-    url: Url = Url("")  # noqa: RUF009 (it is only a string)
     prereleases: bool = True
-
-    @property
-    def address(self) -> str:
-        return self.url
 
     @property
     def warning(self) -> str | None:
         """What the operator should know of this feed's host."""
         return _REDDIT if self._is_on("reddit.com") else None
-
-    def check_options(self) -> None:
-        if not self.url:
-            raise Invalid("url", 'is required; add url = "https://..."')
 
     async def fetch(self, poll: Poll) -> AsyncIterator[Fetched]:
         yield await poll.get(self.url, headers={"Accept": _ACCEPT}, conditional=True)

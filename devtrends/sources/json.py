@@ -7,10 +7,11 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, TypeVar
 from urllib.parse import unquote, urlencode, urlsplit
 
-from devtrends.config.settings import Between, Invalid, Url
+from devtrends.config.settings import Between, Invalid
 from devtrends.model import Drift, Extent, Failure, Mention, Normalized, Outcome, Payload
 from devtrends.net.headers import next_link
 from devtrends.net.http import Reply
+from devtrends.sources._at_url import AtUrl
 from devtrends.sources._paging import Step, pages, same_origin
 from devtrends.sources._posts import headline
 from devtrends.sources._service import Complaint, JsonSource
@@ -32,8 +33,7 @@ _INDEX = re.compile(r"\[(\d*|\*)\]")
 
 
 @dataclass(frozen=True, kw_only=True)
-class JsonApi(JsonSource):
-    url: Url = Url("")  # noqa: RUF009 (it is only a string)
+class JsonApi(AtUrl, JsonSource):
     items: str = ""  # empty: the reply is the list
     fields: Mapping[str, str] = field(default_factory=lambda: dict(_PLAIN_FIELDS))
     optional: tuple[str, ...] = ()
@@ -47,13 +47,8 @@ class JsonApi(JsonSource):
     next: str = ""  # the path of the next page's cursor or URL
     max_pages: Annotated[int, Between(1, 1000)] = 10
 
-    @property
-    def address(self) -> str:
-        return self.url
-
     def check_options(self) -> None:
-        if not self.url:
-            raise Invalid("url", 'is required; add url = "https://..."')
+        super().check_options()
         for name, path in self.fields.items():
             if name not in FIELDS:
                 raise Invalid(f"fields.{name}", f"unknown field; expected {', '.join(FIELDS)}")

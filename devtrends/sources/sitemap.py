@@ -11,7 +11,7 @@ from devtrends.sources._crawling import Crawled
 from devtrends.sources._paging import remember
 from devtrends.sources.poll import Fetched, Memo, Poll
 from devtrends.text.hashes import hash64
-from devtrends.text.sitemap import MAX_BYTES, SiteMap, read_sitemap
+from devtrends.text.sitemap import MAX_BYTES, SitemapContents, read_sitemap
 
 _ACCEPT = "application/xml,text/xml,*/*;q=0.5"
 _MAX_SITEMAPS = 500  # in one poll
@@ -71,7 +71,7 @@ class Sitemap(Crawled):
             poll.memos = {**poll.memos, part: Memo(poll.memos[part].seen_at)}
         return await self.get(poll, url, part, accept=_ACCEPT, max_size=MAX_BYTES)
 
-    def _included(self, found: SiteMap) -> list[str]:
+    def _included(self, found: SitemapContents) -> list[str]:
         """The section's own page, such as /news/, is not one of its items."""
         prefixes = tuple(unquote(_path(prefix)) for prefix in self.include) or ("/",)
         sections = {prefix.rstrip("/") for prefix in prefixes}

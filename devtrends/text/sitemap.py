@@ -29,12 +29,12 @@ _ANNOUNCED = re.compile(r"(?im)^[ \t\ufeff]*+sitemap[ \t]*+:[ \t]*+(\S+)")
 
 
 @dataclass(frozen=True, slots=True)
-class SiteMap:
+class SitemapContents:
     is_index: bool
     urls: list[str]  # of pages or of further sitemaps, the most recently modified first
 
 
-def read_sitemap(body: bytes, url: str = "") -> SiteMap:
+def read_sitemap(body: bytes, url: str = "") -> SitemapContents:
     """Raises Failure: drift, or failed past the protocol's limits."""
     body = _unpacked(body)
     root = _ROOT.search(body, 0, 20_000)
@@ -51,7 +51,7 @@ def read_sitemap(body: bytes, url: str = "") -> SiteMap:
             modified.setdefault(link, lastmod)
     # W3C dates sort as text, near enough.
     ordered = sorted(modified, key=modified.__getitem__, reverse=True)
-    return SiteMap(bool(root and root[2] == b"sitemapindex"), ordered)
+    return SitemapContents(bool(root and root[2] == b"sitemapindex"), ordered)
 
 
 def announced_sitemaps(robots: str, url: str) -> list[str]:
