@@ -18,6 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.harness import SETTLED, bench, configure
 from benchmarks.scratch import scratch_dsn
 from devtrends.pipeline.stories import rederive
+from devtrends.store import rederivation
 from tests.simweb import World, spawn
 
 NO_PAGES = {"pages": "never"}
@@ -121,7 +122,8 @@ async def year(dsn):
                 async with bench(target) as place:
                     if target == dsn:
                         # Or every made-up entry would be derived again.
-                        await rederive.skip(place.conn)
+                        await rederivation.begin(place.conn, rederive.VERSIONS)
+                        await rederivation.end(place.conn)
                     command = configure(place, web, extract=NO_PAGES)
                     with place.measure() as cost:
                         place.run(*command, "run", "--once")

@@ -111,7 +111,7 @@ async def _work(runtime: Runtime, name: str, job: Backfill) -> Backfill:
         has_daemon = await is_daemon_running(conn)
     if has_daemon:
         return await _follow(runtime, name, job, has_lock=False)
-    async with open_pipeline(runtime, retries_only=True):
+    async with open_pipeline(runtime, is_command=True):
         return await _follow(runtime, name, job, has_lock=True)
 
 

@@ -58,7 +58,7 @@ async def _retry(config: Config, db: Database, limit: int) -> tuple[dict[str, in
             raise DaemonRunning
         config.require("fetch.proxy")
         runtime = Runtime(config, db, clock)
-        async with open_pipeline(runtime, retries_only=True) as pipeline:
+        async with open_pipeline(runtime, is_command=True) as pipeline:
             runtime.signals.entries_changed.send()
             await pipeline.idle()
     except DaemonRunning:

@@ -19,7 +19,7 @@ from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.notify.notifier import Notifier
 from devtrends.pipeline.notify.outbox import Outbox
-from devtrends.pipeline.poison import PoisonWatch
+from devtrends.pipeline.poison import PoisonGuard
 from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.signals import Brakes, Signals
@@ -45,11 +45,11 @@ class Pipeline:
         levels: Mapping[str, Level],
         open_alarms: set[str],
         check_lock: Callable[[], Awaitable[None]],
-        retries_only: bool,
+        is_command: bool,
     ) -> None:
         self._runtime, self._tasks, self._check_lock = runtime, tasks, check_lock
         self._config: Config | None = None  # the one that the roster was made from
-        self._retries_only = retries_only
+        self._is_command = is_command
         self._saved_pauses: dict[str, datetime] = {}
         self._must_prune = self._is_settling = False
         self._round: set[int] | None = None  # under `once`: the sources that have had their turn
@@ -61,7 +61,7 @@ class Pipeline:
         self._chores = chores.Chores(runtime, self._alerts)
         self._outage = outage.Outage(runtime, self._alerts, is_on=outage.KIND in open_alarms)
         self._events = EventGrouper(runtime)
-        self._poison = PoisonWatch(runtime, self._alerts, open_alarms)
+        self._poison = PoisonGuard(runtime, self._alerts, open_alarms)
         self._intake = Intake(runtime, tasks, self._alerts)
         self.http = Http(config.fetch, clock, gate=self._gate, room=self._intake.room_for)
         self.scheduler = Scheduler(
@@ -77,7 +77,7 @@ class Pipeline:
             runtime,
             tasks,
             outage=self._outage,
-            retries_only=retries_only,
+            retries_only=is_command,
             http=self.http,
             guard=self._guard,
             intake=self._intake,
@@ -169,7 +169,7 @@ class Pipeline:
         await self._configure()
         async with self._runtime.db.write() as conn:
             await set_aside.try_again(conn, only_upgraded=True)
-        if not self._retries_only:
+        if not self._is_command:
             await rederive.begin(self._runtime)
         await self._intake.recover((), ())
         self._connect(self._runtime.signals)
@@ -179,7 +179,7 @@ class Pipeline:
         self._guard.configure(config.budgets)
         self.http.settings = config.fetch
         async with runtime.db.connect() as conn:
-            if self._retries_only:  # a command may lack the service's credentials
+            if self._is_command:  # a command may lack the service's credentials
                 runtime.roster = await read_roster(conn, config)
             else:
                 runtime.roster = await sync_roster(conn, config, runtime.secrets)
@@ -254,13 +254,14 @@ class Pipeline:
 
 
 @asynccontextmanager
-async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> AsyncIterator[Pipeline]:
+async def open_pipeline(runtime: Runtime, *, is_command: bool = False) -> AsyncIterator[Pipeline]:
     """Take the daemon's lock and recover from any crash. On leaving, drain.
 
-    An error in any stage ends them all, and is raised here. Nothing is lost by that, since
-    PostgreSQL holds all state: opening a pipeline again takes up where this one fell.
+    An error that `poison` does not confine ends all stages, and is raised here. Nothing is lost
+    by that, since PostgreSQL holds all state: opening a pipeline again takes up where this fell.
+    A command's pipeline leaves the sources' rows as they are, and fetches only retried pages.
     """
-    lock = runtime.db.daemon_lock(lambda: runtime.signals.woken.send(), is_command=retries_only)
+    lock = runtime.db.daemon_lock(lambda: runtime.signals.woken.send(), is_command=is_command)
     async with lock as check_lock:
         await migrate(runtime.db)
         async with runtime.db.connect() as conn:
@@ -275,7 +276,7 @@ async def open_pipeline(runtime: Runtime, *, retries_only: bool = False) -> Asyn
                     levels=levels,
                     open_alarms=own,
                     check_lock=check_lock,
-                    retries_only=retries_only,
+                    is_command=is_command,
                 )
                 await stack.enter_async_context(pipeline.http)
                 stack.callback(pipeline.outbox.close)

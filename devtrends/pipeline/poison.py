@@ -12,7 +12,7 @@ from devtrends.store.postgres.database import DatabaseAway
 log = structlog.get_logger()
 
 
-class PoisonWatch:
+class PoisonGuard:
     def __init__(self, runtime: Runtime, alerts: Alerts, open_alarms: set[str]) -> None:
         self._runtime, self._alerts, self._open = runtime, alerts, set(open_alarms)
 

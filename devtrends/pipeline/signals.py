@@ -27,7 +27,6 @@ class Signals:
         self.polls_concluded = Signal()
         self.page_refused = Signal()
         self.entries_changed = Signal()
-        self.stories_changed = Signal()
         self.stories_settled = Signal()  # no changed entry is left waiting
         self.alarms_changed = Signal()
         self.notices_posted = Signal()

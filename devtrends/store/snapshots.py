@@ -1,16 +1,49 @@
 """Profiles: each fetch's reading, and the snapshots that runs of equal readings make."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
 from datetime import datetime
+from operator import attrgetter
 
-from devtrends.model import Json, Snapshot
+from devtrends.model import Snapshot
 from devtrends.store.fetches import Fetch
 from devtrends.store.postgres.database import Connection
+
+_LEAST_TO_COLLAPSE = 100  # followers; small accounts really do halve
+_READING = attrgetter("username", "followers", "counts", "verified")
+
+
+@dataclass(frozen=True, slots=True)
+class Collapse:
+    """A profile's followers fell by more than half at once."""
+
+    source_id: int
+    platform: str
+    username: str
+    before: int
+    after: int
+
+
+@dataclass(slots=True)
+class _Run:
+    """A snapshot, with its fields in the order of the queries below."""
+
+    username: str
+    followers: int | None
+    counts: Mapping[str, int]
+    verified: bool | None
+    raw_hash: bytes
+    captured_at: datetime
+    last_seen_at: datetime
+    is_suspect: bool
+
+    def says_the_same(self, other: "_Run") -> bool:
+        return _READING(self) == _READING(other)
 
 
 async def write_snapshots(
     conn: Connection, readings: Sequence[tuple[Fetch, Snapshot]]
-) -> tuple[int, list[dict[str, Json]]]:
+) -> tuple[int, list[Collapse]]:
     """Returns how many readings were new or corrected, and those that are a sudden collapse."""
     changed = await conn.fetchmany(
         """INSERT INTO readings AS r VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
@@ -41,14 +74,14 @@ async def write_snapshots(
         for row in sorted(changed, key=lambda row: row["captured_at"], reverse=True)
     }
     for (platform, account), row in earliest.items():
-        if fallen := await _rebuild(conn, platform, account, row["captured_at"]):
-            collapses.append(fallen | {"source_id": row["source_id"]})
+        if fall := await _rebuild(conn, platform, account, row["captured_at"], row["source_id"]):
+            collapses.append(fall)
     return len(changed), collapses
 
 
 async def _rebuild(
-    conn: Connection, platform: str, account: str, since: datetime
-) -> dict[str, Json] | None:
+    conn: Connection, platform: str, account: str, since: datetime, source_id: int
+) -> Collapse | None:
     """Fold the readings from `since` on into snapshots again. Returns a collapse at `since`."""
     key = platform, account, since
     await conn.execute(
@@ -71,31 +104,26 @@ async def _rebuild(
            ORDER BY captured_at, raw_hash""",
         *key,
     )
-    runs: list[dict[str, Json]] = []
+    runs: list[_Run] = []
     collapse = None
-    for row in rows:
-        if runs and tuple(runs[-1].values())[:4] == tuple(row)[:4]:
-            runs[-1]["last_seen_at"] = max(runs[-1]["last_seen_at"], row["last_seen_at"])
+    for run in (_Run(*row) for row in rows):
+        if runs and runs[-1].says_the_same(run):
+            runs[-1].last_seen_at = max(runs[-1].last_seen_at, run.last_seen_at)
             continue
-        run = dict(row)
-        if runs and _is_collapse(runs[-1]["followers"], run["followers"]):
-            run["is_suspect"] = True
-            if run["captured_at"] == since:
-                collapse = run | {"platform": platform, "before": runs[-1]["followers"]}
+        before, after = runs[-1].followers if runs else None, run.followers
+        if before and after is not None and before >= _LEAST_TO_COLLAPSE and after * 2 < before:
+            run.is_suspect = True
+            if run.captured_at == since:
+                collapse = Collapse(source_id, platform, run.username, before, after)
         runs.append(run)
     await conn.executemany(
         """INSERT INTO snapshots (platform, account, username, followers, counts, verified,
                                   raw_hash, captured_at, last_seen_at, is_suspect)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
            ON CONFLICT (platform, account, captured_at) DO UPDATE SET last_seen_at = $9""",
-        [(platform, account, *run.values()) for run in runs],
+        [(platform, account, *astuple(run)) for run in runs],
     )
     return collapse
-
-
-def _is_collapse(before: int | None, after: int | None) -> bool:
-    """Small accounts really do halve."""
-    return before is not None and after is not None and before >= 100 and after * 2 < before
 
 
 async def confirm_snapshots(conn: Connection, seen: Sequence[tuple[int, datetime]]) -> None:

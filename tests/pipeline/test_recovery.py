@@ -10,7 +10,7 @@ from devtrends.net.bodies import LargeBody
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.fetch.polling import Report
 from devtrends.pipeline.ingest import batch, intake
-from devtrends.pipeline.stories import settle
+from devtrends.pipeline.stories import halving, settle
 from devtrends.store import set_aside
 from devtrends.store.postgres.database import DaemonRunning, DatabaseAway, Lock
 from tests.samples import page, post, rss
@@ -216,7 +216,7 @@ async def test_an_entry_that_raises_is_set_aside_alarmed_and_tried_again(
 async def test_only_the_entry_that_keeps_crashing_alone_is_set_aside(rig, web, monkeypatch):
     rig.configure({"a": web.serve("/feed", rss(*map(post, range(5))))})
     break_dedup(monkeypatch, DatabaseAway("killed"))
-    monkeypatch.setattr(settle, "means_away", lambda *_: True)
+    monkeypatch.setattr(halving, "means_away", lambda *_: True)
     for _ in range(set_aside.MAX_CRASHES):
         with pytest.raises(DatabaseAway):
             await rig.poll()

@@ -69,10 +69,7 @@ class _Group:
 
 
 def group(
-    dates: Mapping[int, float],
-    ties: Iterable[Tie],
-    rulings: Iterable[Ruling] = (),
-    threshold: float = THRESHOLD,
+    dates: Mapping[int, float], ties: Iterable[Tie], rulings: Iterable[Ruling] = ()
 ) -> list[list[Seat]]:
     """The events among the stories of `dates`. Ties and rulings that name others are ignored."""
     ties = [tie for tie in ties if tie.earlier_id in dates and tie.later_id in dates]
@@ -83,15 +80,15 @@ def group(
     for tie in ties:
         a, b = groups[tie.earlier_id], groups[tie.later_id]
         a.ties[b] = b.ties[a] = tie.chance
-        if tie.chance >= threshold:
+        if tie.chance >= THRESHOLD:
             a.likely.add(tie.later_id)
             b.likely.add(tie.earlier_id)
     joined = _obey(groups, rulings)
-    _join_closest([each for each in dict.fromkeys(groups.values()) if each.stories], threshold)
+    _join_closest([each for each in dict.fromkeys(groups.values()) if each.stories])
 
     seats: defaultdict[int, list[tuple[float, float, int, str]]] = defaultdict(list)
     # A tie that would have done by itself says more than "by hand".
-    by_hand = (Tie(r.story_id, r.other_id, threshold, BY_HAND) for r in joined)
+    by_hand = (Tie(r.story_id, r.other_id, THRESHOLD, BY_HAND) for r in joined)
     for a_id, b_id, chance, reason in (*ties, *by_hand):
         seats[a_id].append((chance, -dates[b_id], b_id, reason))
         seats[b_id].append((chance, -dates[a_id], a_id, reason))
@@ -117,14 +114,14 @@ def _obey(groups: dict[int, _Group], rulings: Iterable[Ruling]) -> list[Ruling]:
     return joined
 
 
-def _join_closest(groups: list[_Group], threshold: float) -> None:
+def _join_closest(groups: list[_Group]) -> None:
     place = {each: number for number, each in enumerate(groups)}
     waiting: list[tuple[float, int, int]] = []
 
     def offer(one: _Group) -> None:
         for other in one.ties:
             closeness = one.closeness(other)
-            if closeness >= threshold and not one.likely.isdisjoint(other.stories):
+            if closeness >= THRESHOLD and not one.likely.isdisjoint(other.stories):
                 first, second = sorted((place[one], place[other]))
                 heapq.heappush(waiting, (-closeness, first, second))
 

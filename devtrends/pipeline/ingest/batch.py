@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from devtrends import heap
-from devtrends.model import ExtractionStatus, Failure, Json, Normalized, Outcome, Snapshot
+from devtrends.model import ExtractionStatus, Failure, Normalized, Outcome, Snapshot
 from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.identity import Item
 from devtrends.pipeline.ingest.mentions import NotCleaned, PayloadItems, ingest
@@ -18,7 +18,7 @@ from devtrends.store import entries, fetches, mentions
 from devtrends.store.fetches import Fetch, ReadMark
 from devtrends.store.mentions import SourceKey
 from devtrends.store.postgres.database import Connection
-from devtrends.store.snapshots import write_snapshots
+from devtrends.store.snapshots import Collapse, write_snapshots
 from devtrends.text.storable import filed_mention, storable_snapshot
 
 _LARGE = 4_000_000  # bytes of a reply
@@ -36,7 +36,7 @@ class ParsedBatch:
     # What writing did, beside the results' own counts.
     snapshots_changed: int = 0
     pages_changed: int = 0
-    collapses: list[dict[str, Json]] = field(default_factory=list)
+    collapses: list[Collapse] = field(default_factory=list)
 
 
 def parse(runtime: Runtime, batch: Sequence[Job]) -> ParsedBatch:

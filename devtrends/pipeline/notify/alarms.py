@@ -1,16 +1,15 @@
 """Alarms: one notice an incident and one on recovery, in the log and the outbox."""
 
 import uuid
-from collections.abc import Mapping
 
 import structlog
 
 from devtrends.config.notices import WEBHOOK
-from devtrends.model import Json
 from devtrends.output import timestamp
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import alarms, outbox
 from devtrends.store.postgres.database import Connection
+from devtrends.store.snapshots import Collapse
 
 log = structlog.get_logger()
 
@@ -34,13 +33,13 @@ class Alerts:
             message = f"recovered; the alarm was raised at {timestamp(opened_at)}"
             await self._enqueue(conn, "recovery", source_id, kind, message)
 
-    async def collapse(self, conn: Connection, profile: Mapping[str, Json]) -> None:
-        """An event rather than a state, so there is no recovery to wait for."""
+    async def collapse(self, conn: Connection, profile: Collapse) -> None:
+        """A moment rather than a state, so there is no recovery to wait for."""
         message = (
-            f"{profile['platform']} account {profile['username']} fell from {profile['before']} "
-            f"to {profile['followers']} followers; the snapshot is stored and flagged"
+            f"{profile.platform} account {profile.username} fell from {profile.before} "
+            f"to {profile.after} followers; the snapshot is stored and flagged"
         )
-        await self._enqueue(conn, "alarm", profile["source_id"], "collapse", message)
+        await self._enqueue(conn, "alarm", profile.source_id, "collapse", message)
 
     async def _enqueue(
         self, conn: Connection, event: str, source_id: int | None, kind: str, message: str

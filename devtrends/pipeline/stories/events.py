@@ -14,9 +14,10 @@ from devtrends.analysis.events import grouping, ties
 from devtrends.analysis.events.rarity import Rarity
 from devtrends.analysis.events.sketch import Keys, Material, Sketch, keys, sketch
 from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.stories.halving import run_or_halve
 from devtrends.pipeline.worker import Worker
 from devtrends.store import events, set_aside, sketches
-from devtrends.store.postgres.database import Connection, means_away
+from devtrends.store.postgres.database import Connection
 
 log = structlog.get_logger()
 
@@ -54,21 +55,16 @@ class EventGrouper:
         return self._last_past[2]
 
     async def _group_or_halve(self, conn: Connection, rarity: Rarity, ids: Sequence[int]) -> None:
-        """Halve a batch that fails, so that one bad story holds up no other."""
-        try:
-            async with conn.transaction():
-                tied = await _tie(conn, self._runtime.worker, rarity, ids)
-                await regroup(conn, self._runtime.worker, {*tied, *ids})
-        except Exception as error:
-            if means_away(conn, error):
-                raise
-            if len(ids) > 1:
-                await self._group_or_halve(conn, rarity, ids[: len(ids) // 2])
-                await self._group_or_halve(conn, rarity, ids[len(ids) // 2 :])
-                return
+        async def work(part: Sequence[int]) -> None:
+            tied = await _tie(conn, self._runtime.worker, rarity, part)
+            await regroup(conn, self._runtime.worker, {*tied, *part})
+
+        async def give_up(story_id: int, error: Exception) -> None:
             reason = self._runtime.message(f"its event could not be found: {error!r}")
-            log.exception("entry_set_aside", entry=ids[0], error=reason)
-            await set_aside.add(conn, set_aside.SetAside(ids[0], None, reason))
+            log.error("entry_set_aside", entry=story_id, error=reason, exc_info=error)
+            await set_aside.add(conn, set_aside.SetAside(story_id, None, reason))
+
+        await run_or_halve(conn, ids, work, give_up)
 
 
 async def regroup(conn: Connection, worker: Worker, story_ids: Collection[int]) -> None:

@@ -48,12 +48,6 @@ async def queue_batch(runtime: Runtime) -> bool:
     return bool(entry_ids)
 
 
-async def skip(conn: Connection) -> None:
-    """Mark the database as up to date."""
-    await rederivation.begin(conn, VERSIONS)
-    await rederivation.end(conn)
-
-
 async def _rekey(conn: Connection, runtime: Runtime, entry_ids: Sequence[int]) -> None:
     keyed = await rederivation.keyed_urls(conn, entry_ids)
     moves = await runtime.worker.run(

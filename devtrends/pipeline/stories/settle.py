@@ -3,16 +3,18 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from functools import partial
 
 import structlog
 
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories.dedup import dedup, forget
+from devtrends.pipeline.stories.halving import run_or_halve
 from devtrends.pipeline.stories.rebuild import rebuild_stories
 from devtrends.store import evidence, set_aside, sketches, stale, told
 from devtrends.store.entries import delete_entries
 from devtrends.store.feed_ids import pass_on_feed_ids
-from devtrends.store.postgres.database import Connection, means_away
+from devtrends.store.postgres.database import Connection
 from devtrends.store.set_aside import MAX_CRASHES, SetAside
 from devtrends.store.stale import Queued, StaleEntry
 
@@ -41,7 +43,6 @@ async def settle_batch(runtime: Runtime) -> bool:
                 await _set_aside(conn, entry_ids[0], error)
             elif batch:  # or a replay has taken them meanwhile
                 await _settle_or_halve(conn, runtime, batch)
-    runtime.signals.stories_changed.send()
     if len(queued) == len(line) < BATCH:  # it took all that there was
         await _let_more_gather(runtime, entry_ids, time.monotonic() - began)
     return True
@@ -67,19 +68,11 @@ def _next_batch(line: Sequence[Queued]) -> Sequence[Queued]:
 
 
 async def _settle_or_halve(conn: Connection, runtime: Runtime, batch: Sequence[StaleEntry]) -> None:
-    """Halve a batch that fails, so that one bad entry holds up no other."""
-    try:
-        async with conn.transaction():
-            await _settle(conn, runtime, batch)
-    except Exception as error:
-        if means_away(conn, error):
-            raise
-        if len(batch) > 1:
-            await _settle_or_halve(conn, runtime, batch[: len(batch) // 2])
-            await _settle_or_halve(conn, runtime, batch[len(batch) // 2 :])
-        else:
-            reason = runtime.message(f"its story could not be made: {error!r}")
-            await _set_aside(conn, batch[0].id, reason, error)
+    async def give_up(entry: StaleEntry, error: Exception) -> None:
+        reason = runtime.message(f"its story could not be made: {error!r}")
+        await _set_aside(conn, entry.id, reason, error)
+
+    await run_or_halve(conn, batch, partial(_settle, conn, runtime), give_up)
 
 
 async def _set_aside(
