@@ -14,6 +14,7 @@ from devtrends.pipeline.worker import Worker
 from devtrends.store.postgres.database import Database
 from devtrends.store.postgres.migrate import migrate
 from tests.rig import Rig
+from tests.simweb import Server
 from tests.support import FakeClock, run_command, unavailable
 
 
@@ -29,6 +30,12 @@ def shared():
 @pytest.fixture
 def clock():
     return FakeClock()
+
+
+@pytest.fixture
+async def web():
+    async with Server() as server:
+        yield server
 
 
 @pytest.fixture

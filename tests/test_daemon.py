@@ -15,7 +15,7 @@ from devtrends.config.settings import DatabaseSettings
 from devtrends.store.postgres.database import Lock
 from devtrends.store.postgres.opening import open_database
 from tests.process import Process, until
-from tests.simweb import Server, faults
+from tests.simweb import faults
 
 ARTICLE = "<title>A post</title><article>" + "<p>The borrow checker, explained at length.</p>" * 40
 
@@ -23,12 +23,6 @@ ARTICLE = "<title>A post</title><article>" + "<p>The borrow checker, explained a
 def feed(link="https://example.test/post"):
     item = f"<item><title>A post</title><link>{link}</link></item>"
     return f'<rss version="2.0"><channel><title>Blog</title>{item}</channel></rss>'
-
-
-@pytest.fixture
-async def web():
-    async with Server() as server:
-        yield server
 
 
 @pytest.fixture

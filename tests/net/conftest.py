@@ -6,13 +6,6 @@ import pytest
 from devtrends.config.settings import FetchSettings
 from devtrends.net import addresses
 from devtrends.net.http import Http
-from tests.simweb import Server
-
-
-@pytest.fixture
-async def web():
-    async with Server() as web:
-        yield web
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ import pytest
 import trustme
 
 from devtrends.clock import Clock
+from devtrends.compat import zstd
 from devtrends.config.settings import HostSettings
 from devtrends.model import Failure, Outcome
 from devtrends.net.addresses import Forbidden
@@ -21,7 +22,6 @@ from devtrends.net.bodies import TooLarge
 from devtrends.net.http import Http, Request, Unreachable
 from devtrends.net.pacing import Pace, Paused
 from tests.simweb import Answer, Server, faults, redirect
-from tests.simweb.faults import zstd
 
 TEXT = b"".join(b"<item>%d</item>" % (n * 7919 % 100_003) for n in range(20_000))
 UNFINISHED_CHUNKS = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n"

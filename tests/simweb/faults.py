@@ -4,7 +4,6 @@ import asyncio
 import json
 import socket
 import struct
-import sys
 import zlib
 from dataclasses import replace
 from functools import cache
@@ -12,12 +11,8 @@ from functools import cache
 import brotli
 from aiohttp import web
 
+from devtrends.compat import zstd
 from tests.simweb.server import Altered, Answer
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 empty = Answer(b"", type="application/xml")
 
