@@ -3,7 +3,7 @@
 import pytest
 
 from devtrends.analysis.search import documents
-from devtrends.pipeline.stories import rederive, settle
+from devtrends.pipeline.stories import halving, rederive, settle
 from devtrends.store.entries import refresh_entries
 from devtrends.store.postgres.database import DatabaseAway
 from tests.samples import post, rss
@@ -56,7 +56,7 @@ async def test_a_pass_that_is_cut_short_shows_its_progress_and_resumes_behind_fr
 
     with monkeypatch.context() as killing:
         watch_batches(killing, die_in_the_second)
-        killing.setattr(settle, "means_away", lambda *_: True)
+        killing.setattr(halving, "means_away", lambda *_: True)
         with pytest.raises(DatabaseAway):
             await rig.poll()
     assert "Upgrade: 4 of 6 entries" in (await cli("status")).out
