@@ -116,7 +116,7 @@ def sketch(story: Material, rarity: Rarity) -> Sketch:
         made.spellings |= dict.fromkeys(map(stem, compound.split("-")), compound)
     parts = map(str.lower, _PART.findall(headline))
     made.parts = sorted({_PART_NUMBERS.get(part, part.lstrip("0")) for part in parts})
-    advisories = _ADVISORY.findall(headline) or _ADVISORY.findall(f"{story.url} {opening}")
+    advisories = _advisories(headline) or _advisories(f"{story.url} {opening}")
     made.advisories = sorted(set(map(str.upper, advisories)))
 
     path = _PATH.search(story.url or "")
@@ -187,10 +187,15 @@ def _read_title(made: Sketch, written: Sequence[str], rarity: Rarity) -> None:
             before = ""
 
 
+def _advisories(text: str) -> list[str]:
+    lowered = text.lower()  # far quicker to search than the pattern is
+    return _ADVISORY.findall(text) if "cve-" in lowered or "ghsa-" in lowered else []
+
+
 def _names(text: str) -> Iterator[str]:
     """The words that have a capital, other than for beginning a sentence."""
     for sentence in _SENTENCE.split(text):
-        for place, word in enumerate(split(sentence)):
+        for place, word in enumerate(split(sentence) if _has_capital(sentence[1:]) else ()):
             if _has_capital(word if place else word[1:]) and word.lower() not in NO_TERM:
                 yield word
 
