@@ -125,28 +125,31 @@ async def many_items(trial):
         await trial.settled(20_000)
 
 
-def json_reply(items, values, size):
-    """About `size` bytes, of items that have so many values each."""
-    text = filler("json", max(1, size // items - 11 * (values - 5) - 80))
-    rows = (
-        {"url": f"https://a.test/{n}", "title": f"Post {n}", "text": f"{n} {text}"}
+def json_reply(items, values):
+    """Nearly 32 MB, of items that have so many values each, and texts that are wide in memory."""
+    rng, size = random.Random(1), 31_500_000 // items - 11 * (values - 5) - 72
+    rows = [
+        {"url": f"https://a.test/{n}", "title": f"Post {n}"}
+        | {"text": f"🦀 {rng.randbytes(size // 2).hex(' ', 4)[:size]}"}
         | {f"{key}": f"v{key}" for key in range(values - 5)}
         for n in range(items)
-    )
-    return zipped(Answer(orjson.dumps(list(rows)).decode(), type="application/json"))
+    ]
+    return zipped(Answer(orjson.dumps(rows).decode(), type="application/json"))
 
 
 async def many_json_items(trial):
-    """A JSON reply of 30 MB, with as many items and values as are allowed."""
-    url = trial.web.serve("/json", json_reply(25_000, 39, 30 * MB), host=1)
+    """A JSON reply with as many bytes, items and values as are allowed, until it is stored."""
+    url = trial.web.serve("/json", json_reply(25_000, 19), host=1)
     fields = {"url": "url", "title": "title", "content": "text"}
     async with trial.daemon({"json": {"type": "json", "url": url, "fields": fields}}):
-        await trial.settled(25_000)
+        await trial.place.until("SELECT bool_and(polled_at IS NOT NULL) FROM sources")
+        stored = await trial.value("SELECT count(*) FROM mentions")
+        assert stored == 25_000, await trial.value("SELECT max(error) FROM sources")
 
 
 async def too_many_json_items(trial):
-    """JSON replies of 30 MB in 190,000 and in 380,000 items."""
-    replies = {f"json-{n}": json_reply(n, 5, 30 * MB) for n in (190_000, 380_000)}
+    """JSON replies of 99,000 and of 380,000 items."""
+    replies = {f"json-{n}": json_reply(n, 5) for n in (99_000, 380_000)}
     sources = {
         name: {"type": "json", "url": trial.web.serve(f"/{name}", reply, host=1)}
         for name, reply in replies.items()

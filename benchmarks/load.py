@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.harness import SETTLED, bench, configure
+from benchmarks.harness import SETTLED, bench, configure, editing
 from benchmarks.scratch import scratch_dsn
 from devtrends.pipeline.stories import rederive
 from devtrends.store import rederivation
@@ -39,13 +39,14 @@ async def lag_p99(session):
     return next(edge for edge, below in buckets if below >= 0.99 * count) * 1000, int(count)
 
 
-async def footprint():
-    """With the dashboard on and looked at, and the default tick."""
-    for feeds in (120, 1200):
+async def footprint(sizes=(120, 1200)):
+    """With watches and mutes, the dashboard on and looked at, and the default tick."""
+    for feeds in sizes:
         with spawn(World.benchmark, feeds) as web:
             async with bench() as place:
                 address, began = free_address(), datetime.now(UTC)
-                command = configure(place, web, extract=NO_PAGES, web={"listen": address})
+                settings = {"extract": NO_PAGES, "web": {"listen": address}}
+                command = configure(place, web, **settings, **editing(web))
                 with place.running(*command, "run"):
                     await place.until(SETTLED, began)
                     async with aiohttp.ClientSession(

@@ -81,13 +81,14 @@ def _load(name: str) -> ModuleType:
         return import_module(f"{__name__}.{name}")
     # Nothing that imports make is garbage, so the collector need not look, now or later.
     gc.disable()
-    # structlog loads rich if it can, for tracebacks that we never print: 5 MB and 0.1 s.
-    is_rich_hidden = sys.modules.setdefault("rich", None) is None  # type: ignore[arg-type]
+    # structlog loads these if it can, for features that we never use: 6 MB and 0.1 s.
+    hidden = [each for each in ("rich", "greenlet") if each not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         return import_module(f"{__name__}.{name}")
     finally:
-        if is_rich_hidden:
-            del sys.modules["rich"]
+        for each in hidden:
+            del sys.modules[each]
         gc.freeze()
         gc.set_threshold(10_000)  # a batch makes thousands of objects, and few are in cycles
         gc.enable()

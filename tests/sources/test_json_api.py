@@ -109,3 +109,12 @@ async def test_a_next_link_never_takes_credentials_to_another_origin(stand_in, p
     stand_in.serve("/json", posts(1), headers={"Link": f'<{elsewhere}>; rel="next"'})
     await poller("json", paging="link", headers={"Authorization": s.KEY})()
     assert [seen.headers["Authorization"] for seen in stand_in.log] == [s.KEY]
+
+
+@pytest.mark.parametrize(
+    ("reply", "limit"),
+    [([{}] * 25_001, "25,000 items"), ([{"title": "A", "more": [0] * 500_000}], "500,000 values")],
+    ids=["items", "values"],
+)
+def test_a_reply_that_would_fill_the_memory_is_refused_by_name(reply, limit):
+    assert limit in saved(api({"title": "title"}), reply).error

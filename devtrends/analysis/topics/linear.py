@@ -1,17 +1,19 @@
 """The learned part: a linear score for each topic, and the file that holds its weights.
 
 The file is a line of credit, a line of topics, and a line for each feature: its name, a tab and
-its weights, a byte each, moved clear of tab and newline so that loading is one split. A row of odd
-length has every topic's weight in order; one of even length has pairs of a topic and its weight.
+its weights, a byte each, moved clear of tab and newline. A row of odd length has every topic's
+weight in order; one of even length has pairs of a topic and its weight.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from io import BytesIO
 from pathlib import Path
 
 WEIGHTS = Path(__file__).with_name("weights.bin")
 BIAS = "*"  # the feature that every story has
 STEP = 0.015
 _FIRST, _ZERO = 32, 128
+_BUCKETS = 8192
 _DENSE = 14  # weights, from which a full row is about as small and far quicker to add
 
 
@@ -31,26 +33,35 @@ class Model:
     def __init__(self, packed: bytes) -> None:
         _, topics, body = packed.split(b"\n", 2)
         self.topics = topics.decode().split()
-        fields = iter(body.replace(b"\t", b"\n").split(b"\n"))
-        self._rows = dict(zip(fields, fields, strict=True))
+        # The lines stay as they are, a few to a bucket: a dict of them would take 4 MB more.
+        self._buckets = [b"\n"] * _BUCKETS
+        for line in BytesIO(body + b"\n"):
+            self._buckets[hash(line.partition(b"\t")[0]) % _BUCKETS] += line
         self._biases = self._sum([BIAS])
 
     def scores(self, features: Iterable[str], scale: float) -> dict[str, float]:
         sums = zip(self.topics, self._biases, self._sum(features), strict=True)
         return {topic: bias + scale * weight for topic, bias, weight in sums}
 
-    def support(self, topic: str, features: Iterable[str]) -> dict[str, float]:
+    def support(self, topic: str, features: Collection[str]) -> dict[str, float]:
         """The weight of each feature that speaks for `topic`."""
         place, found = self.topics.index(topic), {}
-        for feature in features:
-            row = self._rows.get(feature.encode(), b"")
+        for feature, row in zip(features, self._rows(features), strict=True):
             at = place if len(row) % 2 else 2 * row[::2].find(place + _FIRST) + 1
             if at >= 0 and row[at] > _ZERO:
                 found[feature] = (row[at] - _ZERO) * STEP
         return found
 
+    def _rows(self, features: Iterable[str]) -> list[bytes]:
+        """Each one's weights, which are none if it is unknown."""
+        buckets = self._buckets
+        return [
+            buckets[hash(name) % _BUCKETS].partition(b"\n%b\t" % name)[2].partition(b"\n")[0]
+            for name in map(str.encode, features)
+        ]
+
     def _sum(self, features: Iterable[str]) -> list[float]:
-        rows = list(filter(None, map(self._rows.get, map(str.encode, features))))
+        rows = list(filter(None, self._rows(features)))
         full, width = b"".join([row for row in rows if len(row) % 2]), len(self.topics) | 1
         zero = _ZERO * len(full) // width
         totals = [sum(full[k::width]) - zero for k in range(len(self.topics))]
