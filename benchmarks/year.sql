@@ -89,3 +89,7 @@ INSERT INTO snapshots (platform, account, username, followers, counts, raw_hash,
 SELECT 'github', n, 'user-' || n, 1000 * n - hours / 10, jsonb_build_object('posts', 9000 - hours),
        int8send(n), now() - hours * interval '1 hour', now() - hours * interval '1 hour'
 FROM generate_series(365 * 24, 0, -1) hours, generate_series(1, 50) n;
+INSERT INTO readings
+SELECT row_number() OVER (), {sources} - account::integer, platform, account, username, followers,
+       counts, verified, raw_hash, captured_at, last_seen_at
+FROM snapshots;
