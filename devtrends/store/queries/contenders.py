@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from devtrends.analysis.ranking import HALF_AGE
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import EARLIEST, Arguments, all_of, time_conditions
-from devtrends.store.queries.search import START, find_horizon, matches
+from devtrends.store.queries.filters import EARLIEST, Arguments, Filter, all_of, time_conditions
+from devtrends.store.queries.search import START, Place, find_horizon, matches
 from devtrends.store.queries.selection import Selection
 
 ALL = 600  # where fewer stories pass the filter, all are scored
@@ -48,40 +48,51 @@ async def contenders(
         leave_out = {*leave_out, *(row[0] for row in rows)}
         depth += min(len(leave_out), _MOST_PER_SOURCE)
     enough = max(ALL, 2 * depth)
-    most = max(enough, FEW) if best and not chosen.query.exact else enough
-    latest, searched_since = await _latest(conn, chosen, most)
+    latest, searched_since = await _latest(conn, chosen, enough)
     is_cut = len(latest) >= enough
-    ids = latest[: max(LATEST, 2 * depth)] if is_cut else latest
+    ids = [place.story for place in (latest[: max(LATEST, 2 * depth)] if is_cut else latest)]
+    per_source = min(max(PER_SOURCE, depth), _MOST_PER_SOURCE)
+    picker = _Picker(conn, chosen, now, best, per_source, latest)
     # A story of a past period may have been mentioned since, and is then not among its latest.
     is_past = best and chosen.wanted.until is not None
-    if is_cut or is_past:
-        picker = _Picker(conn, chosen, now, best, min(max(PER_SOURCE, depth), _MOST_PER_SOURCE))
-        if is_cut and len(latest) < most:
-            ids += await picker.strongest_among(latest)
-        if len(latest) == most or is_past:
+    if is_cut and not best and not chosen.query.exact and latest[-1].dated_at < picker.start:
+        ids += [place.story for place in latest if place.dated_at >= picker.start]
+    elif is_cut or is_past:
+        few = None if is_cut else list(ids)
+        if is_cut and best and (few := await _if_few(conn, chosen)):
+            ids += await picker.strongest_among(few)
+        if few is None or is_past:
             ids += await picker.most_points() + await picker.widest()
         ids += await picker.each_source() + await picker.weighted()
         if by_event and best:
-            ids += await picker.largest_events(latest if len(latest) < most else None)
+            ids += await picker.largest_events(few)
     return Contenders(list(set(ids).difference(leave_out)), is_cut, searched_since)
 
 
 async def _latest(
     conn: Connection, chosen: Selection, most: int
-) -> tuple[list[int], datetime | None]:
+) -> tuple[list[Place], datetime | None]:
+    """By their own date under a query of words, and otherwise by their latest mention."""
     if chosen.query.exact:
         chosen = replace(chosen, wanted=chosen.wanted.by_latest_mention())
         horizon = await find_horizon(conn, chosen, most)
         found = await matches(conn, chosen, horizon=horizon, after=START, limit=most)
-        return [place.story for place in found], horizon.since if horizon else None
-    bind = Arguments([most])
-    conditions = chosen.conditions(bind) + time_conditions(chosen.wanted, "s.mentioned_at", bind)
-    rows = await conn.fetch(
-        f"""SELECT id FROM stories s WHERE {all_of(conditions)}
-            ORDER BY mentioned_at DESC, id LIMIT $1""",
-        *bind,
-    )
-    return [row["id"] for row in rows], None
+        return found, horizon.since if horizon else None
+    bind = Arguments()
+    sql = chosen.first(bind, "s.mentioned_at", "mentioned_at DESC, id", most)
+    rows = await conn.fetch(sql, *bind)
+    return [Place(*row) for row in rows], None
+
+
+async def _if_few(conn: Connection, chosen: Selection) -> list[int] | None:
+    """All that pass the filter, mutes aside: those are asked later, of the ones that are picked."""
+    if chosen.query.exact:
+        return None
+    bind, wanted = Arguments([FEW]), replace(chosen.wanted, muted=True)
+    conditions = replace(chosen, wanted=wanted).conditions(bind)
+    conditions += time_conditions(wanted, "s.mentioned_at", bind)
+    rows = await conn.fetch(f"SELECT id FROM stories s WHERE {all_of(conditions)} LIMIT $1", *bind)
+    return [row["id"] for row in rows] if len(rows) < FEW else None
 
 
 @dataclass(frozen=True)
@@ -93,6 +104,7 @@ class _Picker:
     now: datetime
     best: bool
     per_source: int
+    latest: list[Place]
 
     @property
     def _end(self) -> datetime:
@@ -102,16 +114,27 @@ class _Picker:
         return max(self._end - span, self.chosen.wanted.since or EARLIEST)
 
     @property
-    def _start(self) -> datetime:
+    def start(self) -> datetime:
         """With decay, nothing older than a week can keep up."""
         return (self.chosen.wanted.since or EARLIEST) if self.best else self._back(WEEK)
 
     def _in_span(self, column: str, start: datetime, bind: Arguments) -> str:
         return all_of(time_conditions(replace(self.chosen.wanted, since=start), column, bind))
 
+    def _is_chosen(self, bind: Arguments) -> str:
+        """As far back as `latest` reaches, it answers without a text being read."""
+        asked = all_of(self.chosen.conditions(bind))
+        if not self.latest:
+            return asked
+        column = "s.dated_at" if self.chosen.query.exact else "s.mentioned_at"
+        is_reached = [f"{column} > {bind(self.latest[-1].dated_at)}"]
+        is_reached += time_conditions(Filter(until=self.chosen.wanted.until), column, bind)
+        ids = bind([place.story for place in self.latest])
+        return f"CASE WHEN {all_of(is_reached)} THEN s.id = ANY ({ids}::bigint[]) ELSE {asked} END"
+
     def _passes(self, story_id: str, bind: Arguments, *more: str) -> str:
         """Asked story by story, since a query over all of them can cost far more."""
-        conditions = all_of([*more, *self.chosen.conditions(bind)])
+        conditions = all_of([*more, self._is_chosen(bind)])
         return f"(SELECT {conditions} FROM stories s WHERE s.id = {story_id})"
 
     async def _ids(self, sql: str, bind: Arguments) -> list[int]:
@@ -121,7 +144,7 @@ class _Picker:
         """The `story_id` of source `o`'s first `most` posts in this order that pass the filter."""
         posted = self._in_span("least(published_at, first_seen_at)", start, bind)
         more = [] if self.best else [self._in_span("s.mentioned_at", start, bind)]
-        conditions = all_of([*more, *self.chosen.conditions(bind)])
+        conditions = all_of([*more, self._is_chosen(bind)])
         # Most entries give their story its id, which saves looking them up.
         return f"""SELECT story_id, row_number() OVER () AS turn FROM (
                 SELECT coalesce(
@@ -139,7 +162,7 @@ class _Picker:
 
     async def most_points(self) -> list[int]:
         found = []
-        for start in {self._start, self._start if self.best else self._back(HALF_AGE)}:
+        for start in {self.start, self.start if self.best else self._back(HALF_AGE)}:
             bind = Arguments()
             posts = self._posts(start, "score > 0", "score DESC", self.per_source, bind)
             found += await self._ids(
@@ -151,18 +174,23 @@ class _Picker:
 
     async def strongest_among(self, story_ids: list[int]) -> list[int]:
         bind = Arguments([story_ids])
-        posted = self._in_span("least(m.published_at, m.first_seen_at)", self._start, bind)
+        posted = self._in_span("least(m.published_at, m.first_seen_at)", self.start, bind)
+        passes = self._passes("each.id", bind)
         return await self._ids(
-            f"""(SELECT story_id FROM (
-                    SELECT story_id,
-                           row_number() OVER (PARTITION BY source_id ORDER BY score DESC) AS turn
+            f"""(SELECT id FROM (
+                    SELECT array_agg(story_id ORDER BY score DESC) AS ids
                     FROM entries e JOIN mentions m ON m.entry_id = e.id
                     WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
-                 ) own WHERE turn <= {self.per_source}
-                 ORDER BY turn, story_id LIMIT {ALL + 4 * self.per_source})
+                    GROUP BY source_id
+                 ) by_source, LATERAL (
+                    SELECT id, row_number() OVER () AS turn FROM unnest(ids) each (id)
+                    WHERE {passes} LIMIT {self.per_source}
+                 ) own ORDER BY turn, id LIMIT {ALL + 4 * self.per_source})
                 UNION ALL
-                (SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
-                 ORDER BY sites DESC, mentioned_at DESC LIMIT {WIDELY_CARRIED})""",
+                (SELECT id FROM (
+                    SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
+                    ORDER BY sites DESC, mentioned_at DESC OFFSET 0
+                 ) each WHERE {passes} LIMIT {WIDELY_CARRIED})""",
             bind,
         )
 
@@ -189,7 +217,7 @@ class _Picker:
         weights, sources = self.chosen.wanted.rules.weights, self.chosen.sources
         bind = Arguments([[id_ for name, id_ in sources.items() if weights.get(name, 1) > 1]])
         order = "first_seen_at DESC, published_at DESC"
-        posts = self._posts(self._start, "true", order, PER_SOURCE, bind)
+        posts = self._posts(self.start, "true", order, PER_SOURCE, bind)
         return await self._ids(
             f"""SELECT story_id FROM unnest($1::integer[]) o (id), LATERAL ({posts}) own
                 ORDER BY turn, story_id LIMIT {ALL // 2}""",
@@ -201,7 +229,7 @@ class _Picker:
         return await self._ids(
             f"""SELECT id FROM (
                     SELECT id FROM stories
-                    WHERE sites > 1 AND {self._in_span("mentioned_at", self._start, bind)}
+                    WHERE sites > 1 AND {self._in_span("mentioned_at", self.start, bind)}
                     ORDER BY sites DESC, mentioned_at DESC LIMIT {_TRIES * self.per_source}
                 ) each WHERE {self._passes("each.id", bind)} LIMIT {WIDELY_CARRIED}""",
             bind,
@@ -210,7 +238,7 @@ class _Picker:
     async def largest_events(self, among: list[int] | None) -> list[int]:
         """One story of each."""
         bind = Arguments([among])
-        in_span = self._in_span("s.mentioned_at", self._start, bind)
+        in_span = self._in_span("s.mentioned_at", self.start, bind)
         return await self._ids(
             f"""SELECT id FROM (
                     SELECT max(story_id) AS id FROM story_events

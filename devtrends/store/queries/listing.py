@@ -223,14 +223,10 @@ async def newest_places(
     if wanted.search is not None:
         horizon = await find_horizon(conn, chosen, limit)
         return await matches(conn, chosen, horizon=horizon, after=after, limit=limit), horizon
-    bind = Arguments([*after, limit])
-    conditions = chosen.conditions(bind) + time_conditions(wanted, "s.dated_at", bind)
-    rows = await conn.fetch(
-        f"""SELECT dated_at, id FROM stories s
-            WHERE (dated_at, id) < ($1, $2) AND {all_of(conditions)}
-            ORDER BY dated_at DESC, id DESC LIMIT $3""",
-        *bind,
-    )
+    bind = Arguments([*after])
+    follows = "(dated_at, id) < ($1, $2)"
+    sql = chosen.first(bind, "s.dated_at", "dated_at DESC, id DESC", limit, follows)
+    rows = await conn.fetch(sql, *bind)
     return [Place(*row) for row in rows], None
 
 

@@ -21,8 +21,10 @@ from devtrends.store.queries.filters import (
     LATEST,
     Arguments,
     Filter,
+    all_of,
     named_source,
     source_ids,
+    time_conditions,
 )
 from devtrends.store.queries.matching import Translator
 
@@ -83,6 +85,18 @@ class Selection:
                 ELSE {replace(self.translator(bind), one_by_one=True).sql(shown)} END"""
         ]
 
+    def first(self, bind: Arguments, column: str, order: str, limit: int, *more: str) -> str:
+        """A SELECT of the `column` of time, and the `id`, of the first stories in this order.
+
+        Mutes may read a story's text, so they are asked after the sort, of no more than need be.
+        """
+        asked = self.translator(bind).sql(self.query.condition)
+        conditions = [*self.options(bind), asked, *time_conditions(self.wanted, column, bind)]
+        return f"""SELECT {column}, id FROM (
+                       SELECT dated_at, mentioned_at, id, url, topics, source_ids FROM stories s
+                       WHERE {all_of([*conditions, *more])} ORDER BY {order} OFFSET 0
+                   ) s WHERE {all_of(self.unmuted(bind))} LIMIT {bind(limit)}"""
+
     def hidden(self, bind: Arguments, since: datetime, until: datetime) -> str:
         """A SELECT of the `id` and `dated_at` of each story of a span that is muted or private."""
         muted = self.translator(bind, since, until).stories(self.mute)
@@ -100,11 +114,12 @@ async def select(conn: Connection, wanted: Filter) -> Selection:
     query = Query(AllOf(())) if wanted.search is None else parse_query(wanted.search)
     ids = [named_source(name, sources) for name in names]
     recent = wanted.since or wanted.mentioned_since
-    if wanted.rules.mutes and not recent:
+    if wanted.rules.mutes:
         recent = await conn.fetchval(
-            "SELECT max(dated_at) - $2::interval FROM stories WHERE dated_at < $1",
+            "SELECT greatest(max(dated_at) - $2::interval, $3) FROM stories WHERE dated_at < $1",
             wanted.until or LATEST,
             _RECENT,
+            recent,
         )
     return Selection(wanted, query, sources, ids, recent or EARLIEST)
 

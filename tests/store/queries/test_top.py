@@ -78,6 +78,20 @@ async def test_the_best_are_found_among_all_of_the_period(news, conn, monkeypatc
     assert set(ids(page)) == {biggest, favoured, carried, covered[0]}
 
 
+@pytest.mark.parametrize(("best", "few"), [(False, 2), (True, 2), (True, 99)])
+async def test_muted_stories_take_no_contenders_place(news, conn, monkeypatch, best, few):
+    for name, value in {"FEW": few, "LATEST": 2, "ALL": 4, "PER_SOURCE": 2}.items():
+        monkeypatch.setattr(contenders, name, value)
+    strong = await news.post("Heron", source="hn", hours=9, score=400)
+    for hours in (1, 2, 3, 500, 501):
+        await news.post("Heron", source="hn", hours=hours, score=1)
+        await news.post("Owl", source="hn", hours=hours, score=5000)
+    wanted = Filter(since=START - 30 * DAY, rules=Rules({"owls": parse_query("owl")}))
+    page = await listing.top(conn, wanted, START, best=best, limit=2)
+    assert [row.title for row in page.items] == ["Heron", "Heron"]
+    assert ids(page)[0] == strong
+
+
 async def test_paging_goes_past_the_first_contenders_and_says_where_it_stops(
     news, conn, monkeypatch
 ):
