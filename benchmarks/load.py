@@ -124,7 +124,7 @@ async def year(dsn):
                     if target == dsn:
                         # Or every made-up entry would be derived again.
                         await rederivation.begin(place.conn, rederive.VERSIONS)
-                        await rederivation.end(place.conn)
+                        await place.conn.execute("UPDATE rederivation SET below_id = NULL")
                     command = configure(place, web, extract=NO_PAGES)
                     with place.measure() as cost:
                         place.run(*command, "run", "--once")

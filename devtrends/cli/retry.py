@@ -12,7 +12,7 @@ from devtrends.config.settings import Config
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import set_aside
-from devtrends.store.entries import retry_failed, retry_progress
+from devtrends.store.article_pages import retry_failed, retry_progress
 from devtrends.store.postgres.database import (
     DaemonRunning,
     Database,

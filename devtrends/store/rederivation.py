@@ -60,10 +60,6 @@ async def queue_next(conn: Connection, count: int) -> list[int]:
     return [entry_id for (entry_id,) in rows]
 
 
-async def end(conn: Connection) -> None:
-    await conn.execute("UPDATE rederivation SET below_id = NULL")
-
-
 async def displaced(conn: Connection) -> list[int]:
     """The entries that found their new hash taken."""
     rows = await conn.fetch("SELECT id FROM entries WHERE length(url_hash) = 8 AND is_keyed_by_url")

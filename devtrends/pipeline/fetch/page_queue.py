@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from devtrends.config.settings import FetchSettings
-from devtrends.store.entries import DuePage
+from devtrends.store.article_pages import DuePage
 from devtrends.text.urls import site
 
 

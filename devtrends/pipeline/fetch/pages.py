@@ -22,9 +22,9 @@ from devtrends.pipeline.fetch.page_queue import PageQueue
 from devtrends.pipeline.ingest.intake import Intake
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.tasks import Stage, Tasks
-from devtrends.store import entries
+from devtrends.store import article_pages, entries
+from devtrends.store.article_pages import DuePage, PageResult
 from devtrends.store.budgets import PAGES
-from devtrends.store.entries import DuePage, PageResult
 from devtrends.store.fetches import Receipt
 from devtrends.store.postgres.database import get_meta, set_meta
 from devtrends.text.html.walls import CHALLENGE
@@ -117,7 +117,7 @@ class PageFetcher:
     async def _due(self) -> list[DuePage]:
         self._started = set(self.in_flight)
         async with self._runtime.db.connect() as conn:
-            due, self._behind = await entries.due_pages(
+            due, self._behind = await article_pages.due_pages(
                 conn,
                 self._runtime.clock.now(),
                 self._started,
@@ -135,7 +135,7 @@ class PageFetcher:
         if all(page.dated_at >= before for page in due):
             return 0
         async with runtime.db.write() as conn:
-            count = await entries.skip_old_pages(conn, before, self.in_flight)
+            count = await article_pages.skip_old_pages(conn, before, self.in_flight)
         if count:
             runtime.tally.pages[ExtractionStatus.SKIPPED.value] += count
             runtime.vitals.pages.labels(ExtractionStatus.SKIPPED).inc(count)
@@ -148,7 +148,7 @@ class PageFetcher:
             async with self._runtime.db.write() as conn:
                 if (stored := await get_meta(conn, _MAX_AGE_KEY) or str(None)) != wanted:
                     if stored != str(None):
-                        await entries.revive_old_pages(conn)
+                        await article_pages.revive_old_pages(conn)
                     await set_meta(conn, _MAX_AGE_KEY, wanted)
             self._max_age = wanted
 
@@ -268,15 +268,15 @@ class PageFetcher:
                 failure.retry_at or now + max(_SHORT_WAIT, waited), now + timedelta(seconds=1)
             )
             async with runtime.db.write() as conn:
-                await entries.defer_page(conn, entry.id, due_at, error)
+                await article_pages.defer_page(conn, entry.id, due_at, error)
             self._count(entry, "deferred", error)
             return
         is_final = isinstance(failure, Disallowed | Forbidden | TooLarge | Unsafe)
         status = ExtractionStatus.SKIPPED if is_final else ExtractionStatus.FAILED
         async with runtime.db.write() as conn:
-            if await entries.close_page(conn, entry.id, entry.url_hash, now):
+            if await article_pages.close_page(conn, entry.id, entry.url_hash, now):
                 page = PageResult(entry_id=entry.id, at=now, status=status, error=error)
-                await entries.refresh_entries(conn, await entries.write_pages(conn, [page]))
+                await entries.refresh_entries(conn, await article_pages.write_pages(conn, [page]))
         self._count(entry, status, error)
 
     def _count(self, entry: DuePage, status: str, error: str | None) -> None:

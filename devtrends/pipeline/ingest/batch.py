@@ -14,7 +14,7 @@ from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
 from devtrends.sources.past import PastWanted
 from devtrends.sources.verdict import Part, verdict
-from devtrends.store import entries, fetches, mentions
+from devtrends.store import article_pages, entries, fetches, mentions
 from devtrends.store.fetches import Fetch, ReadMark
 from devtrends.store.mentions import SourceKey
 from devtrends.store.postgres.database import Connection
@@ -149,7 +149,7 @@ async def _write(conn: Connection, runtime: Runtime, parsed: ParsedBatch) -> Non
     if parsed.snapshots:
         parsed.snapshots_changed, parsed.collapses = await write_snapshots(conn, parsed.snapshots)
     if pages := [result.page for result in parsed.results.values() if result.page]:
-        changed = await entries.write_pages(conn, pages)
+        changed = await article_pages.write_pages(conn, pages)
         await entries.refresh_entries(conn, changed)
         parsed.pages_changed = len(changed)
     await fetches.mark_read(conn, marks)

@@ -6,7 +6,7 @@ import structlog
 
 from devtrends.analysis.events.sketch import link_hashes
 from devtrends.model import ExtractionStatus
-from devtrends.store.entries import PageResult
+from devtrends.store.article_pages import PageResult
 from devtrends.store.fetches import Fetch
 from devtrends.text.article import NoArticle, extract
 from devtrends.text.html.markup import clean

@@ -15,8 +15,8 @@ from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.stories import settle
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.verdict import Part
-from devtrends.store import entries, fetches, set_aside
-from devtrends.store.entries import PageResult
+from devtrends.store import article_pages, fetches, set_aside
+from devtrends.store.article_pages import PageResult
 from devtrends.store.fetches import Fetch, ReadMark, Receipt
 from devtrends.store.postgres.database import DatabaseAway
 from devtrends.store.set_aside import MAX_CRASHES, SetAside
@@ -183,8 +183,8 @@ class Intake:
             status, at = ExtractionStatus.FAILED, fetch.fetched_at
             page = PageResult(entry_id=fetch.entry_id, at=at, status=status, error=reason)
             async with self._runtime.db.write() as conn:
-                if await entries.close_page(conn, fetch.entry_id, url_hash, at):
-                    await entries.write_pages(conn, [page])
+                if await article_pages.close_page(conn, fetch.entry_id, url_hash, at):
+                    await article_pages.write_pages(conn, [page])
         return [ParseResult(Part(fetch.payload.part, Outcome.FAILED, reason), page=page)]
 
     async def _store(self, receipts: list[Receipt]) -> list[Fetch | None]:
@@ -198,7 +198,7 @@ class Intake:
                     index
                     for index, r in enumerate(receipts)
                     if not (r.fetch.entry_id and r.url_hash)
-                    or await entries.close_page(
+                    or await article_pages.close_page(
                         conn, r.fetch.entry_id, r.url_hash, r.fetch.fetched_at
                     )
                 ]
@@ -256,7 +256,7 @@ class Intake:
                     status=ExtractionStatus.SKIPPED,
                     error=reason,
                 )
-                await entries.write_pages(conn, [page])
+                await article_pages.write_pages(conn, [page])
             parser_hash = configured.parser_hash if configured else None
             mark = ReadMark(fetch_id, parser_hash, Outcome.FAILED, reason, is_spared=True)
             await fetches.mark_read(conn, [mark])

@@ -8,7 +8,7 @@ from devtrends.model import Normalized
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
 from devtrends.sources.verdict import Part, read_part
-from devtrends.store.entries import PageResult
+from devtrends.store.article_pages import PageResult
 from devtrends.store.fetches import Fetch
 
 _OPTIONAL = (

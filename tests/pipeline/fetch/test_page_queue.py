@@ -1,6 +1,6 @@
 from devtrends.config.settings import FetchSettings
 from devtrends.pipeline.fetch.page_queue import PageQueue
-from devtrends.store.entries import DuePage
+from devtrends.store.article_pages import DuePage
 
 
 def pages(*hosts):

@@ -7,7 +7,7 @@ from email.utils import format_datetime
 
 import pytest
 
-from devtrends.store.entries import retry_failed
+from devtrends.store.article_pages import retry_failed
 from tests.samples import page, post, prose, rss
 from tests.simweb import Answer, faults, redirect
 
