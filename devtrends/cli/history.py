@@ -13,7 +13,7 @@ from devtrends.cli.output import Export, print_table, say
 from devtrends.clock import Clock
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Filter
-from devtrends.store.queries.history import HistoryPoint, count_history
+from devtrends.store.queries.history import HistoryPoint, count_history, growth
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _NOTES = {Collected.NONE: "none", Collected.LITTLE: "little", Collected.FULL: ""}
@@ -83,7 +83,7 @@ def _print_chart(lines: Sequence[Sequence[HistoryPoint]], by: str) -> None:
         print_table(headings, _without_leading_gap(rows))
         say()
     for line in lines:
-        say(_growth(line, by))
+        say(_growth_line(line, by))
 
 
 def _is_sound(point: HistoryPoint) -> bool:
@@ -101,14 +101,9 @@ def _without_leading_gap(rows: list[list[object]]) -> list[list[object]]:
     return [["earlier", *rows[0][1:]], *rows[first:]] if first > 1 else rows
 
 
-def _growth(line: Sequence[HistoryPoint], by: str) -> str:
-    """Compares the earlier and the later half of the periods that can be compared."""
-    sound = [point for point in line if _is_sound(point) and not point.is_unfinished]
-    if not (half := len(sound) // 2):
+def _growth_line(line: Sequence[HistoryPoint], by: str) -> str:
+    if not (found := growth(line)):
         return f"{line[0].query}: too few whole {by}s to compare"
-    before, after = (
-        sum(point.stories for point in part) / sum(point.total for point in part)
-        for part in (sound[:half], sound[-half:])
-    )
-    span = f"{half} whole {by}s" if half > 1 else f"whole {by}"
-    return f"{line[0].query}: {before:.1%} of stories in the first {span}, {after:.1%} in the last"
+    span = f"{found.periods} whole {by}s" if found.periods > 1 else f"whole {by}"
+    shares = f"{found.before:.1%} of stories in the first {span}, {found.after:.1%} in the last"
+    return f"{line[0].query}: {shares}"

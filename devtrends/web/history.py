@@ -1,6 +1,5 @@
 """The history page: any queries on one pair of axes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 
@@ -8,7 +7,7 @@ from aiohttp import web
 
 from devtrends.analysis.trends.periods import Collected, PeriodLength
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.history import MAX_QUERIES, HistoryPoint, count_history
+from devtrends.store.queries.history import MAX_QUERIES, Growth, HistoryPoint, count_history, growth
 from devtrends.store.queries.selection import hints
 from devtrends.store.queries.trends import topic_history
 from devtrends.web import charts
@@ -18,7 +17,7 @@ from devtrends.web.rendering import render
 from devtrends.web.site import Visit
 
 _EXAMPLES = 3  # the week's largest topics, for a visitor who has asked nothing yet
-_LEAST_TO_COMPARE = 4  # periods
+_LEAST_IN_A_HALF = 2  # periods
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Series:
     depths: list[float | None]  # from the chart's top, in percent; None is not drawn
     stroke: str
     unfinished_stroke: str
-    halves: tuple[float, float] | None  # its share of the earlier and the later whole periods
+    growth: Growth | None
 
 
 async def page(visit: Visit) -> web.Response:
@@ -81,22 +80,12 @@ def _series(points: list[HistoryPoint], as_share: bool, top: float) -> Series:
     values = (_value(point, as_share) for point in points)
     depths = [None if value is None else 100 - 100 * value / top for value in values]
     is_running = points[-1].is_unfinished
+    found = growth(points)
     return Series(
         query=points[0].query,
         points=points,
         depths=depths,
         stroke=charts.stroke([*depths[:-1], None] if is_running else depths),
         unfinished_stroke=charts.stroke([None] * (len(depths) - 2) + depths[-2:]) * is_running,
-        halves=_halves(points),
+        growth=found if found and found.periods >= _LEAST_IN_A_HALF else None,
     )
-
-
-def _halves(points: Sequence[HistoryPoint]) -> tuple[float, float] | None:
-    whole = [p for p in points if p.collection is Collected.FULL and not p.is_unfinished]
-    if len(whole) < _LEAST_TO_COMPARE:
-        return None
-
-    def share(half: Sequence[HistoryPoint]) -> float:
-        return sum(point.stories for point in half) / sum(point.total for point in half)
-
-    return share(whole[: len(whole) // 2]), share(whole[len(whole) // 2 :])

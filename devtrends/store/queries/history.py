@@ -38,6 +38,27 @@ class HistoryPoint:
     is_unfinished: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Growth:
+    """A query's share of all stories in the earlier and the later half of the whole periods."""
+
+    periods: int  # in each half; of an odd number, the middle one is in neither
+    before: float
+    after: float
+
+
+def growth(points: Sequence[HistoryPoint]) -> Growth | None:
+    """None if fewer than two periods can be compared."""
+    whole = [p for p in points if p.collection is Collected.FULL and not p.is_unfinished]
+    if not (half := len(whole) // 2):
+        return None
+    before, after = (
+        sum(point.stories for point in part) / sum(point.total for point in part)
+        for part in (whole[:half], whole[-half:])
+    )
+    return Growth(half, before, after)
+
+
 async def count_history(
     conn: Connection, queries: Sequence[str], wanted: Filter, step: PeriodLength, now: datetime
 ) -> list[HistoryPoint]:

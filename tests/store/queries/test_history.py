@@ -5,10 +5,17 @@ import pytest
 
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.rules import Rules
-from devtrends.analysis.trends.periods import Day, Period, PeriodLength, collection, edges
+from devtrends.analysis.trends.periods import (
+    Collected,
+    Day,
+    Period,
+    PeriodLength,
+    collection,
+    edges,
+)
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import BadParameter, Filter
-from devtrends.store.queries.history import count_history
+from devtrends.store.queries.history import Growth, HistoryPoint, count_history, growth
 from tests.newsroom import newsroom  # noqa: F401
 from tests.posts import Post, add_posts
 from tests.support import START
@@ -121,3 +128,13 @@ async def test_limits_are_named(conn):
                            (["x"], START + DAY)):  # fmt: skip
         with pytest.raises(BadParameter):
             await count_history(conn, queries, Filter(since=since), PeriodLength.DAY, START)
+
+
+def test_growth_compares_equal_halves_of_the_whole_periods():
+    at = datetime(2026, 1, 5, tzinfo=UTC)
+    points = [
+        HistoryPoint("q", at, at, stories, 10, stories / 10, Collected.FULL, stories == 0)
+        for stories in (1, 1, 9, 3, 3, 0)
+    ]
+    assert growth(points) == Growth(2, 0.1, 0.3)
+    assert growth(points[:1]) is None
