@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from urllib.parse import quote
 
+from devtrends.output import harmless
+
 Style = Literal["title", "subtitle", "section", "headline", "text", "byline", "item"]
 
-# Control codes, and the marks that reverse the direction of what follows.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_NOT_CHARACTERS = dict.fromkeys((0xFFFE, 0xFFFF))  # which XML refuses
 _SPACE = re.compile(r"\s+")
 
 
@@ -39,7 +40,7 @@ def line(style: Style, *parts: str | Span) -> Line:
         style,
         tuple(
             Span(
-                _UNSAFE.sub("", _SPACE.sub(" ", span.text)),
+                harmless(_SPACE.sub(" ", span.text)).translate(_NOT_CHARACTERS),
                 span.url and quote(span.url, safe="%/:?#@!$&'()*+,;=[]", errors="replace"),
             )
             for span in spans

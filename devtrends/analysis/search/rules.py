@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
 from devtrends.analysis.search.conditions import Named, leaves
 from devtrends.analysis.search.query import Query, parse_query
 from devtrends.analysis.topics.vocabulary import Vocabulary, topic_names
 from devtrends.config.settings import Config
 from devtrends.config.validation import dotted
+from devtrends.mistyped import did_you_mean
 from devtrends.model import ConfigError
 
 _NAMES_LISTED = 50
@@ -43,14 +43,12 @@ class Rules:
             known = [name for name, own in self.groups.items() if any(s in sources for s in own)]
         else:
             known = [*sources]
-        folded = {name.lower(): name for name in known}
-        if named.name.lower() in folded:
+        if named.name.lower() in map(str.lower, known):
             return None
         meant = Vocabulary(self.topics).tagged(named.name[:100]) if named.field == "topic" else []
-        meant += [folded[close] for close in get_close_matches(named.name.lower()[:100], folded, 1)]
         listed = ", ".join(sorted(known)[:_NAMES_LISTED])
         fix = f"expected one of: {listed}" if known else f"no {named.field} is configured"
-        fix = f'did you mean "{meant[0]}"?' if meant else fix
+        fix = f'did you mean "{meant[0]}"?' if meant else did_you_mean(named.name, known) or fix
         return f'unknown {named.field} "{named.name[:60]}"; {fix}'
 
     def faults(self, query: Query, sources: Collection[str]) -> list[str]:
