@@ -70,7 +70,11 @@ async def count_history(
     async with read_transaction(conn):
         # With less, the bitmap of a common word turns lossy, and every text in it is read.
         # A scan of the table reads them all too, at a cost that the planner puts far too low.
-        await conn.execute("SET LOCAL work_mem = '32MB'; SET LOCAL enable_seqscan = off")
+        # So does a loop over a topic's stories.
+        await conn.execute(
+            """SET LOCAL work_mem = '32MB'; SET LOCAL enable_seqscan = off;
+               SET LOCAL enable_nestloop = off"""
+        )
         chosen = await select(conn, replace(wanted, search=None))
         hidden, *counts = await _count(conn, chosen, queries, bounds)
         periods = await _periods(conn, bounds, hidden)

@@ -76,8 +76,7 @@ async def read_trends(
 ) -> Trends:
     """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
     counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
-    hidden = await hidden_ids(conn, counter.start, now, mutes, public=public)
-    counter = replace(counter, hidden=hidden)
+    counter = replace(counter, hidden=await _hidden(counter, mutes, public=public))
     totals, oldest = await counter.totals()
     if not totals.stories:
         return Trends([])
@@ -112,6 +111,22 @@ async def rising(
         conn, now, window=window, topics=topics, limit=limit, public=public, mutes=mutes
     )
     return found.terms
+
+
+async def _hidden(counter: "_Counter", mutes: Rules | None, *, public: bool) -> list[int]:
+    """Only the latest of the past are counted, so mutes are seldom asked of its whole span."""
+    conn, spare = counter.conn, _MAX_PAST_STORIES // 4
+    start = await conn.fetchval(
+        """SELECT dated_at FROM story_terms WHERE dated_at > $1 AND dated_at <= $2
+           ORDER BY dated_at DESC OFFSET $3 LIMIT 1""",
+        counter.start,
+        counter.back(counter.window),
+        _MAX_PAST_STORIES + spare,
+    )
+    hidden = await hidden_ids(conn, start or counter.start, counter.now, mutes, public=public)
+    if start and len(hidden) > spare:
+        return await hidden_ids(conn, counter.start, counter.now, mutes, public=public)
+    return hidden
 
 
 def _too_little_past(totals: rules.Window) -> str:
