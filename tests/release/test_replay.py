@@ -5,8 +5,7 @@ from collections import defaultdict
 from devtrends.text.article import trimming
 from devtrends.text.feed import shares
 from devtrends.text.html import markup, notation
-from tests.pipeline.conftest import web  # noqa: F401 (a fixture)
-from tests.release.test_version_1 import FOLDER, empty  # noqa: F401 (a fixture)
+from tests.release.stored import FOLDER
 from tests.samples import page, post, rss
 
 TITLE = "Compiler team ships a faster incremental linker"
@@ -19,7 +18,7 @@ def stories(entries):
     return list(members.values())
 
 
-async def test_its_backup_is_replayed_without_new_items_or_parted_stories(empty, cli):  # noqa: F811
+async def test_its_backup_is_replayed_without_new_items_or_parted_stories(empty, cli):
     await cli("restore", FOLDER / "devtrends.backup")
     before = (await cli("entries", "--json")).rows
     (replayed,) = (await cli("replay", "--json")).rows
@@ -30,7 +29,7 @@ async def test_its_backup_is_replayed_without_new_items_or_parted_stories(empty,
     assert all(any(old <= new for new in stories(after)) for old in stories(before))
 
 
-async def test_items_that_the_release_misread_are_corrected_and_joined(rig, web, monkeypatch):  # noqa: F811
+async def test_items_that_the_release_misread_are_corrected_and_joined(rig, web, monkeypatch):
     article, thread = "https://paper.test/linker", "https://www.reddit.com/r/a/comments/1/b/"
     feeds = {
         "paper": rss(post(1, title=TITLE, link=article, description="10<sup>6</sup> rows")),
@@ -50,7 +49,7 @@ async def test_items_that_the_release_misread_are_corrected_and_joined(rig, web,
     assert await rig.sql("SELECT text FROM mentions WHERE text LIKE '10%'") == [("10^6 rows",)]
 
 
-async def test_a_page_past_a_new_limit_keeps_its_text(rig, web, monkeypatch):  # noqa: F811
+async def test_a_page_past_a_new_limit_keeps_its_text(rig, web, monkeypatch):
     feed = web.serve("/feed", rss(post(1, link=web.serve("/1", page("One")))))
     rig.configure({"blog": feed}, extract={"pages": "always"})
     await rig.poll()
