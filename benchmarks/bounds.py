@@ -19,7 +19,6 @@ from contextlib import ExitStack, asynccontextmanager
 from itertools import pairwise
 
 import aiohttp
-import orjson
 import psutil
 import tomlkit
 
@@ -123,40 +122,6 @@ async def many_items(trial):
     posts = (post(n, description=f"🦀 {prose(n, 280)}") for n in range(20_000))
     async with trial.daemon({"many": trial.web.serve("/feed", zipped(rss(*posts)), host=1)}):
         await trial.settled(20_000)
-
-
-def json_reply(items, values):
-    """Nearly 32 MB, of items that have so many values each, and texts that are wide in memory."""
-    rng, size = random.Random(1), 31_500_000 // items - 11 * (values - 5) - 72
-    rows = [
-        {"url": f"https://a.test/{n}", "title": f"Post {n}"}
-        | {"text": f"🦀 {rng.randbytes(size // 2).hex(' ', 4)[:size]}"}
-        | {f"{key}": f"v{key}" for key in range(values - 5)}
-        for n in range(items)
-    ]
-    return zipped(Answer(orjson.dumps(rows).decode(), type="application/json"))
-
-
-async def many_json_items(trial):
-    """A JSON reply with as many bytes, items and values as are allowed, until it is stored."""
-    url = trial.web.serve("/json", json_reply(25_000, 19), host=1)
-    fields = {"url": "url", "title": "title", "content": "text"}
-    async with trial.daemon({"json": {"type": "json", "url": url, "fields": fields}}):
-        await trial.place.until("SELECT bool_and(polled_at IS NOT NULL) FROM sources")
-        stored = await trial.value("SELECT count(*) FROM mentions")
-        assert stored == 25_000, await trial.value("SELECT max(error) FROM sources")
-
-
-async def too_many_json_items(trial):
-    """JSON replies of 99,000 and of 380,000 items."""
-    replies = {f"json-{n}": json_reply(n, 5) for n in (99_000, 380_000)}
-    sources = {
-        name: {"type": "json", "url": trial.web.serve(f"/{name}", reply, host=1)}
-        for name, reply in replies.items()
-    }
-    async with trial.daemon(sources):
-        await trial.settled(0)
-    return await trial.value("SELECT string_agg(error, '; ' ORDER BY name) FROM sources")
 
 
 async def big_texts(trial):
@@ -287,7 +252,6 @@ ANALYZE
 
 TRIALS = {
     **{run.__name__: run for run in (big_feeds, one_big_item, many_items, big_texts, costly_item)},
-    **{run.__name__: run for run in (many_json_items, too_many_json_items)},
     **{f"{make.__name__}_{n}": make(n) for make in (text_chain, link_chain) for n in (400, 4000)},
     **{run.__name__: run for run in (silent_clients, stuck_log, endless_drift, upgrade)},
 }

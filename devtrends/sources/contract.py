@@ -13,11 +13,11 @@ from devtrends.sources.base import judge_body
 from devtrends.text.charset import decode
 from devtrends.text.dates import from_epoch, parse_date
 from devtrends.text.feed.jsonfeed import check_size
-from devtrends.text.feed.limits import MAX_ITEMS
 from devtrends.text.urls import absolute
 
 T = TypeVar("T")
 
+MAX_ITEMS = 100_000
 _SMALL = 500_000  # bytes, which cannot unfold into much
 _BIGINT = 2**63
 _NAMES: dict[type, str] = {

@@ -13,8 +13,8 @@ from devtrends.text.feed.collector import ItemCollector
 from devtrends.text.feed.limits import (
     MAX_DEPTH,
     MAX_ITEMS,
+    MAX_PARTS,
     MAX_STRING,
-    MAX_VALUES,
     OverLimit,
     as_text,
 )
@@ -69,14 +69,14 @@ def check_size(document: bytes) -> None:
     """Measure the structure before it is built. What is in strings does not count."""
     data = document.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = data.translate(None, _NOT_STRUCTURE).replace(b'""', b"")
-    if marks.count(b'"') > 2 * MAX_VALUES:
-        raise OverLimit(MAX_VALUES, "values")
+    if marks.count(b'"') > 2 * MAX_PARTS:
+        raise OverLimit(MAX_PARTS, "values")
     structure = b"".join(marks.split(b'"')[::2])
-    steps = (1 if mark in b"[{" else -1 for mark in structure.replace(b",", b"")[:MAX_VALUES])
+    steps = (1 if mark in b"[{" else -1 for mark in structure.replace(b",", b"")[:MAX_PARTS])
     if any(depth > MAX_DEPTH for depth in accumulate(steps)):
         raise OverLimit(MAX_DEPTH, "levels of nesting")
-    if len(structure) > MAX_VALUES:
-        raise OverLimit(MAX_VALUES, "values")
+    if len(structure) > MAX_PARTS:
+        raise OverLimit(MAX_PARTS, "values")
 
 
 def _mention(item: dict[str, Json], base: str, author: str | None) -> Mention:

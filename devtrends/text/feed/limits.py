@@ -6,8 +6,7 @@ from devtrends.model import Failure, Outcome
 
 MAX_ITEMS = 25_000
 MAX_DEPTH = 200
-MAX_PARTS = 2_000_000  # elements and attributes in a whole feed
-MAX_VALUES = 500_000  # of JSON, which are all held at once
+MAX_PARTS = 2_000_000  # elements and attributes, or JSON values, in a whole feed
 MAX_ITEM_PARTS = 200_000  # the same in one item, or outside all items: these are held at once
 MAX_MENDED = 4_000_000  # tags and entities in a malformed feed
 # Bytes of one string. Python gives every character as many as its widest needs: 4 for an emoji.
