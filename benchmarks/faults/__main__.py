@@ -47,6 +47,7 @@ async def compare(args, folder, disk):
         web.begin(share=0.02)
         async with open_trial(web, disk, folder / "struck", args.seed) as trial:
             await trial.strike(blows, progress)
+            await trial.follow(1)  # if all blows fell before it: the first round brings a digest
             got = await trial.finish()
             wrong = await trial.complaints()
         _report("blows", trial.struck)

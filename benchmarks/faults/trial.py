@@ -83,6 +83,8 @@ class Trial:
         self._set_clock()
         self.daemon.start()
         await self.daemon.logged("started")
+        # A slot that the clock jumps over before the digest is known would not be owed.
+        await until(lambda: self.sql("SELECT FROM senders WHERE kind = 'digest'"), every=0.05)
         self._start_backfill()
 
     def _set_clock(self):
