@@ -572,4 +572,4 @@ CREATE TABLE backfills (
     error        text                  -- why it waits; without due_at, why it stopped
 );
 
-INSERT INTO meta VALUES ('schema_version', '13');
+INSERT INTO meta VALUES ('schema_version', '2');

@@ -1,1 +1,0 @@
-ALTER TABLE sources ADD COLUMN error_since timestamptz;

@@ -1,1 +1,0 @@
-ALTER TABLE rederivation ADD last_old_mention bigint NOT NULL DEFAULT 0;
