@@ -16,6 +16,7 @@ log = structlog.get_logger()
 _UNDELIVERABLE, _RETIRED, _MEMORY = timedelta(days=30), timedelta(days=30), timedelta(days=400)
 # While polls are under way. Without the first, a short tick would cut a burst into many messages.
 _BETWEEN_TURNS, _PATIENCE = timedelta(seconds=3), timedelta(minutes=1)
+_STARTING_SECONDS = 10  # of a tick, for new watches to read a long past while its polls wait
 
 
 class Notifier:
@@ -69,7 +70,10 @@ class Notifier:
 
         async with self._runtime.db.connect() as conn:
             started = {watch.name for watch in await watches.started_watches(conn, config)}
+        deadline = self._runtime.clock.monotonic() + _STARTING_SECONDS
         for name, settings in config.watches.items():
+            if self._runtime.clock.monotonic() > deadline:
+                break
             # While the past is derived anew, terms come and go that are no news.
             if name in started or (settings.rising and self._runtime.is_rederiving):
                 continue

@@ -1,4 +1,5 @@
 from devtrends.pipeline.assembly import open_pipeline
+from devtrends.pipeline.notify import watches
 from devtrends.pipeline.stories.corrections import split_entry
 from tests.samples import page, prose
 
@@ -125,3 +126,21 @@ async def test_the_daemon_tells_within_the_tick_and_a_reload_repeats_nothing(des
         desk.post("Zig one", "b")
         assert await tick() == []
     runtime.worker.close()
+
+
+async def test_watches_that_are_slow_to_start_do_not_all_hold_up_the_polls(desk, monkeypatch):
+    start, polls_before = watches.start_on_matches, []
+
+    async def slowly(*arguments):
+        polls_before.append(desk.web.statuses[200])
+        desk.rig.clock.advance(seconds=11)
+        await start(*arguments)
+
+    monkeypatch.setattr(watches, "start_on_matches", slowly)
+    desk.configure(watches={name: {"query": name} for name in ("owl", "heron", "swift")})
+    for _ in range(3):
+        await desk.poll()
+    assert len(polls_before) == 3
+    assert polls_before[0] == 0 < polls_before[-1]
+    desk.post("A swift")
+    assert await desk.poll() == [["A swift"]]
