@@ -89,6 +89,16 @@ async def test_a_live_item_is_never_overwritten_and_takes_over_a_backfilled_one(
     assert len(server.seen("/story/2")) == 1
 
 
+async def test_a_poll_that_is_read_in_one_batch_with_a_backfill_takes_over(cli, rig, server):
+    rig.configure({"blog": server.serve("/feed", feed([1]))}, extract={"pages": "never"})
+    rig.clock.start = NOW
+    await cli("backfill", "blog", "--since", "2d")
+    await rig.poll()
+    await rig.sql("WITH keys AS (DELETE FROM item_keys) DELETE FROM mentions")
+    await rig.replay()
+    assert await rig.sql("SELECT title, is_backlog FROM mentions") == [("Day 1", False)]
+
+
 async def test_it_goes_on_where_it_stopped(cli, rig, server):
     wanted = news(rig, server, budgets={"default": {"rate": "1/day", "burst": 3}})
     stopped = await cli("backfill", "hn", "--since", "10d")

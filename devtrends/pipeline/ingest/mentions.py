@@ -298,7 +298,9 @@ class _Plan:
         draft = _Draft(mention_id, document, item, first_seen_at, self._stored.get(mention_id))
         arrival = self._arrivals.get(mention_id)
         draft.is_new = mention_id < 0
-        draft.is_backlog = document.is_backfilled or bool(arrival and arrival.is_backlog)
+        # A poll that dates an item takes it over, though a backfill in this batch has brought it.
+        stays_backlog = bool(arrival and arrival.is_backlog and not item.mention.published_at)
+        draft.is_backlog = document.is_backfilled or stays_backlog
         draft.is_unfetched = bool(arrival and arrival.is_unfetched)
         self.drafts[mention_id] = draft
         return draft
