@@ -73,7 +73,11 @@ derived AS (
                    AS is_undated
         FROM (SELECT *, least(CASE WHEN published_at IS NOT NULL OR NOT is_backlog
                                    THEN first_seen_at END,
-                              CASE WHEN published_at > '1991-01-01Z' THEN published_at END)
+                              CASE WHEN published_at > '1991-01-01Z' THEN published_at END,
+                              -- A bare link, as in a sitemap, is as old as its page.
+                              CASE WHEN published_at IS NULL AND title = '' AND text = '' THEN (
+                                  SELECT page_published_at FROM entries
+                                  WHERE id = wanted.id AND page_published_at > '1991-01-01Z') END)
                             AS dated_at
               FROM mentions WHERE entry_id = wanted.id) m
         HAVING count(*) > 0) m),

@@ -9,6 +9,7 @@ import pytest
 from devtrends.model import UNDATED, ConfigError
 from devtrends.pipeline.ingest import backlog, mentions
 from devtrends.sources import sitemap
+from tests.samples import rss
 from tests.simweb import Server, redirect
 from tests.simweb.server import Answer
 from tests.sources.harness import configure
@@ -162,6 +163,19 @@ async def test_a_sitemap_announces_new_pages_with_their_own_title_and_date(rig, 
         "A post of last year": datetime(2025, 3, 2, tzinfo=UTC),
     }
     assert [len(server.seen(path)) for path in old] == [0, 1, 0]
+
+
+async def test_a_sitemaps_page_keeps_its_date_and_link_when_a_feed_shares_it(rig, server):
+    url = server.serve("/new", article("A new post", "2026-03-02T09:00:00Z"))
+    share = {"title": "A share", "link": f"{url}?utm_source=a", "pubDate": "2026-03-02T10:00:00Z"}
+    server.serve("/map.xml", urlset(server, "/old"), urlset(server, "/old", "/new"))
+    site = {"type": "sitemap", "url": server.url("/map.xml")}
+    links = server.serve("/feed", rss(), rss(share), host=1)
+    rig.configure({"it": site, "links": links}, extract={"pages": "always"})
+    await rig.poll()
+    await rig.poll()
+    found = await rig.sql("SELECT url, dated_at FROM entries WHERE page_title IS NOT NULL")
+    assert found == [(url, datetime(2026, 3, 2, 9, tzinfo=UTC))]
 
 
 async def test_a_flood_of_urls_is_backlog_of_which_few_pages_are_fetched(rig, server, monkeypatch):
