@@ -7,6 +7,8 @@ INSTALL := $(BIN)/python -m $(PIP) --editable
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$name && break; done)
 HAS_POSTGRESQL := from devtrends.store.postgres.binaries import *; find_binaries(Account.owning())
+# Three workers keep two cores busy, since many tests wait for a process of their own.
+PYTEST := pytest -n 3 --dist worksteal
 LOWEST := .venv-lowest
 LOWER_BOUNDS := import re, tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
 	extras = project["optional-dependencies"]; del extras["test"], extras["benchmark"]; \
@@ -22,16 +24,16 @@ demo: install  ## The daemon against a simulated web, with no network
 	@exec $(BIN)/python -m tests.simweb.demo $(ARGS)
 
 test: lint
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m $(PYTEST) $(ARGS)
 
-# The same tests, with every dependency at the lower bound that pyproject.toml gives it.
+# The tests but for the two long simulations, with every dependency at its lower bound.
 # The linters want newer ones, which is no conflict, as they do not run here.
 test-lowest: install
 	$(BIN)/python -m venv --clear $(LOWEST)
 	$(BIN)/python -c '$(LOWER_BOUNDS)' > $(LOWEST)/bounds.txt
 	$(LOWEST)/bin/python -m $(PIP) --editable '.[test]'
 	$(LOWEST)/bin/python -m $(PIP) --no-warn-conflicts --requirement $(LOWEST)/bounds.txt
-	$(LOWEST)/bin/python -m pytest -n 2 $(ARGS)
+	$(LOWEST)/bin/python -m $(PYTEST) --ignore tests/test_faults.py --ignore tests/pipeline/test_month.py $(ARGS)
 
 lint: install $(VENV)/.installed-test
 	$(BIN)/ruff check .

@@ -148,7 +148,7 @@ def _print_machine(whole: Overview) -> None:
     say()
     say(
         f"Backlog: {whole.waiting_payloads} payloads, {whole.waiting_pages} pages, "
-        f"{whole.waiting_entries} entries to classify, {whole.waiting_alerts} alerts"
+        f"{whole.waiting_entries} entries to classify, {whole.waiting_alerts} notices"
     )
     if upgrade := whole.rederivation:
         say(f"Upgrade: {upgrade.done:,} of {upgrade.total:,} entries derived again, newest first")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import lru_cache
 
 from devtrends.analysis.topics import Classifier
 from devtrends.clock import Clock
@@ -47,13 +47,17 @@ class Runtime:
     def configure(self, config: Config) -> None:
         self.config = config
         self.secrets = Secrets(config)
-        vars(self).pop("classifier", None)
 
-    @cached_property
+    @property
     def classifier(self) -> Classifier:
         """Loaded on first use: a round that brings nothing new never needs it."""
-        return Classifier(self.config.topics)
+        return _classifier(tuple(self.config.topics.items()))
 
     def message(self, text: object) -> str:
         """An error as it may be stored and shown."""
         return clean(self.secrets.hide(str(text)))[:_MAX_MESSAGE]
+
+
+@lru_cache(maxsize=1)
+def _classifier(topics: tuple[tuple[str, tuple[str, ...]], ...]) -> Classifier:
+    return Classifier(dict(topics))
