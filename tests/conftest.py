@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import tempfile
 import uuid
@@ -16,6 +17,13 @@ from devtrends.store.postgres.migrate import migrate
 from tests.rig import Rig
 from tests.simweb import Server
 from tests.support import FakeClock, run_command, unavailable
+
+
+def pytest_collection_finish():
+    """The collected tests live as long as the run, so the garbage collector need not visit them."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 @pytest.fixture(scope="session")
