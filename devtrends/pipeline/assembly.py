@@ -52,6 +52,7 @@ class Pipeline:
         self._is_command = is_command
         self._saved_pauses: dict[str, datetime] = {}
         self._must_prune = self._is_settling = False
+        self._has_new_changes = False  # since settling last looked
         self._round: set[int] | None = None  # under `once`: the sources that have had their turn
 
         config, clock = runtime.config, runtime.clock
@@ -104,6 +105,9 @@ class Pipeline:
             if self._alerts.take_pending():
                 outbox.wake()
 
+        def note_changes() -> None:
+            self._has_new_changes = True
+
         def notify_if_due() -> None:
             if self._notifier.is_due():
                 self._notices.wake()
@@ -115,12 +119,13 @@ class Pipeline:
         signals.woken.connect(signals.entries_changed.send, self.backfills.stage.wake)
         signals.polls_concluded.connect(pauses.wake, self.pages.resume, deliver_pending)
         signals.page_refused.connect(pauses.wake, stories.wake)
-        signals.entries_changed.connect(stories.wake, self.pages.stage.wake)
+        signals.entries_changed.connect(note_changes, stories.wake, self.pages.stage.wake)
         for signal in (signals.ticked, signals.polls_concluded, signals.stories_settled):
             signal.connect(notify_if_due)
 
     def _is_gathering(self) -> bool:
-        return bool(self.scheduler.in_flight or self.pages.in_flight or self._is_settling)
+        is_fetching = bool(self.scheduler.in_flight or self.pages.in_flight)
+        return is_fetching or self._is_settling or self._has_new_changes
 
     def tick(self) -> None:
         self._notifier.count_tick()
@@ -222,7 +227,7 @@ class Pipeline:
         """Each step runs only when those before it have nothing to do."""
         runtime = self._runtime
         while True:
-            self._is_settling = True
+            self._is_settling, self._has_new_changes = True, False
             if not (await settle_batch(runtime) or await self._events.group_batch()):
                 await self._poison.review_set_aside()
                 self._is_settling = False

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from devtrends.pipeline.assembly import open_pipeline
+from devtrends.pipeline.poison import PoisonGuard
 from tests.pipeline.notify.test_watches import RELEASE
 from tests.process import until
 
@@ -76,6 +77,34 @@ async def test_matches_wait_a_moment_for_a_slow_poll_and_a_digest_a_minute(desk,
         await pipeline.idle()
     runtime.worker.close()
     assert desk.heard() == notices
+
+
+async def test_a_digest_waits_for_a_poll_that_ends_just_as_settling_does(desk, monkeypatch):
+    rig, may_answer, is_held = desk.rig, asyncio.Event(), asyncio.Event()
+    desk.configure(digests={"d": MORNING})
+    await desk.poll()
+    rig.clock.advance(hours=20)
+    desk.post("Quick")
+    desk.post("Slow", "b")
+
+    async def answer_late(_):
+        await may_answer.wait()
+        return {"posts": [*desk.posts["b"].values()]}
+
+    async def let_the_poll_end(_):
+        if not is_held.is_set() and await rig.value("SELECT count(*) FROM stories"):
+            is_held.set()
+            may_answer.set()
+            await until(lambda: not pipeline.scheduler.in_flight)
+
+    monkeypatch.setattr(PoisonGuard, "review_set_aside", let_the_poll_end)
+    desk.web.serve("/", answer_late, host=2)
+    runtime = rig.runtime()
+    async with open_pipeline(runtime) as pipeline:
+        pipeline.tick()
+        await pipeline.idle()
+    runtime.worker.close()
+    assert desk.heard() == [["Quick", "Slow"]]
 
 
 async def test_an_event_is_not_sent_again_for_new_coverage(desk):
