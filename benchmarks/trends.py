@@ -28,7 +28,7 @@ from devtrends import logs
 from devtrends.analysis.topics import Classifier
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.store.postgres.database import Database
-from devtrends.store.queries.trends import rising, topic_history
+from devtrends.store.queries.trends import read_trends, topic_history
 from tests.posts import read_posts
 from tests.rig import Rig
 from tests.support import FakeClock
@@ -81,7 +81,7 @@ async def replay(corpus: Path) -> Lists:
                 rig.clock.advance(seconds=(evening - rig.clock.now()).total_seconds())
                 await pipeline.make_all_due()
                 await pipeline.once()
-                lists[day[5:]] = [trend.label for trend in await rising(conn, evening)]
+                lists[day[5:]] = [trend.label for trend in (await read_trends(conn, evening)).terms]
     return lists
 
 
@@ -109,10 +109,10 @@ async def speed(corpus: Path) -> None:
         now = await conn.fetchval("SELECT max(dated_at) FROM stories")
         server = psutil.Process(conn.get_server_pid())
         reads = {
-            "trends": lambda: rising(conn, now),
-            "trends --topics": lambda: rising(conn, now, topics=True),
-            "trends --window 7d": lambda: rising(conn, now, window=7 * DAY),
-            "trends --window 30d": lambda: rising(conn, now, window=30 * DAY),
+            "trends": lambda: read_trends(conn, now),
+            "trends --topics": lambda: read_trends(conn, now, topics=True),
+            "trends --window 7d": lambda: read_trends(conn, now, window=7 * DAY),
+            "trends --window 30d": lambda: read_trends(conn, now, window=30 * DAY),
             "28 days of topics": lambda: topic_history(conn, now, 28),
         }
         print(f"{13 * year.count} stories; CPU of program and database:")

@@ -14,7 +14,7 @@ from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import MAX_LIMIT, Filter, read_transaction
 from devtrends.store.queries.notices import one_an_event, qualifying_stories
-from devtrends.store.queries.trends import rising
+from devtrends.store.queries.trends import read_trends
 from devtrends.store.queries.values import RankedStory
 
 _RISING_DAYS = 31  # at most; each is counted apart
@@ -64,6 +64,6 @@ def watch(name: str, since: datetime, limit: int, export: Export | None) -> None
 async def _stories_of_rising_terms(conn: Connection, wanted: Filter, now: datetime) -> list[int]:
     ids: dict[int, None] = {}
     for days in range(min((now - (wanted.since or now)).days, _RISING_DAYS) or 1):
-        for term in await rising(conn, now - timedelta(days=days), mutes=wanted.rules):
+        for term in (await read_trends(conn, now - timedelta(days=days), mutes=wanted.rules)).terms:
             ids |= dict.fromkeys(story.story for story in term.stories)
     return list(ids)

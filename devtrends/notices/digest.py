@@ -19,7 +19,7 @@ from devtrends.store.queries import listing
 from devtrends.store.queries.filters import EARLIEST, Filter, read_transaction
 from devtrends.store.queries.matching import muted_by
 from devtrends.store.queries.notices import excerpts, polled_since
-from devtrends.store.queries.trends import rising
+from devtrends.store.queries.trends import read_trends
 from devtrends.store.queries.values import RankedEvent
 
 DEFAULT_PERIOD, DEFAULT_LIMIT = timedelta(hours=24), 15
@@ -93,7 +93,8 @@ async def read_ending(
     conn: Connection, config: Config, now: datetime, *, public: bool
 ) -> list[Paragraph]:
     """What is rising, and the open alarms."""
-    terms = await rising(conn, now, limit=_RISING_TERMS, public=public, mutes=Rules.of(config))
+    mutes = Rules.of(config)
+    terms = (await read_trends(conn, now, limit=_RISING_TERMS, public=public, mutes=mutes)).terms
     alarms = [] if public else await list_alarms(conn)
     return writing.rising_paragraphs(terms) + writing.alarm_paragraphs(alarms)
 

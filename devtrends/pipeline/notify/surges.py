@@ -19,7 +19,7 @@ from devtrends.store.postgres.database import Connection
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.notices import recent_stories
-from devtrends.store.queries.trends import RisingTerm, rising
+from devtrends.store.queries.trends import RisingTerm, read_trends
 
 _REST = timedelta(days=14)  # without rising, before a term can begin to rise again
 
@@ -28,7 +28,7 @@ async def start_on_terms(runtime: Runtime, name: str, settings: WatchSettings) -
     """Count what is already rising as told."""
     now = runtime.clock.now()
     async with runtime.db.transaction() as conn:
-        terms = await rising(conn, now, mutes=Rules.of(runtime.config))
+        terms = (await read_trends(conn, now, mutes=Rules.of(runtime.config))).terms
         await _take_new(conn, await start_watch(conn, name, settings, now), terms, now)
 
 
@@ -36,7 +36,7 @@ async def post_surges(runtime: Runtime) -> None:
     rules, now = Rules.of(runtime.config), runtime.clock.now()
     async with runtime.db.transaction() as conn:
         watches = [w for w in await started_watches(conn, runtime.config) if w.settings.rising]
-        terms = await rising(conn, now, mutes=rules) if watches else []
+        terms = (await read_trends(conn, now, mutes=rules)).terms if watches else []
         for watch in watches:
             if new := await _take_new(conn, watch, terms, now):
                 ids, wanted = list(_stories(new)), Filter(rules=rules)

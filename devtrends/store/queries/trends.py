@@ -96,23 +96,6 @@ async def read_trends(
     return Trends([_term(trend, ages, windows, counter) for trend in trends])
 
 
-async def rising(
-    conn: Connection,
-    now: datetime,
-    *,
-    window: timedelta = timedelta(hours=48),
-    topics: bool = False,
-    limit: int = 20,
-    public: bool = False,
-    mutes: Rules | None = None,
-) -> list[RisingTerm]:
-    """For a reader who need not be told why there are none."""
-    found = await read_trends(
-        conn, now, window=window, topics=topics, limit=limit, public=public, mutes=mutes
-    )
-    return found.terms
-
-
 async def _hidden(counter: "_Counter", mutes: Rules | None, *, public: bool) -> list[int]:
     """Only the latest of the past are counted, so mutes are seldom asked of its whole span."""
     conn, spare = counter.conn, _MAX_PAST_STORIES // 4

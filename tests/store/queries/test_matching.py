@@ -9,7 +9,7 @@ from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
 from devtrends.store.queries.matching import match_many
 from devtrends.store.queries.selection import hints
-from devtrends.store.queries.trends import rising, topic_history
+from devtrends.store.queries.trends import read_trends, topic_history
 from devtrends.store.queries.whole_story import whole_story
 from tests.fuzz import cases
 from tests.newsroom import ids, newsroom  # noqa: F401
@@ -144,9 +144,9 @@ async def test_a_mute_hides_from_trends(news, conn):
     for n in range(5):
         await news.post("Frobnitz leak in Rust", url=f"https://site{n}.example/")
     mutes, window = muting(noise="title:frobnitz"), timedelta(hours=24)
-    assert await rising(conn, START, window=window)
+    assert (await read_trends(conn, START, window=window)).terms
     assert await topic_history(conn, START, 2)
-    assert await rising(conn, START, window=window, mutes=mutes) == []
+    assert (await read_trends(conn, START, window=window, mutes=mutes)).terms == []
     assert await topic_history(conn, START, 2, mutes=mutes) == []
 
 

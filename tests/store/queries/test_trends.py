@@ -7,7 +7,7 @@ from devtrends.pipeline.stories.events import EventGrouper
 from devtrends.store import sketches
 from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter
-from devtrends.store.queries.trends import read_trends, rising, topic_history
+from devtrends.store.queries.trends import read_trends, topic_history
 from tests.posts import NAMED, Post, add_posts, index_terms, read_posts
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -54,13 +54,13 @@ def group(conn, rig):
 
 
 async def terms(conn, **options):
-    return [trend.term for trend in await rising(conn, NOW, **options)]
+    return [trend.term for trend in (await read_trends(conn, NOW, **options)).terms]
 
 
 async def test_a_burst_rises_with_its_figures_and_stories(conn):
     burst = [post(title, (n + 1) * HOUR) for n, title in enumerate(BURST)]
     await store(conn, [*usual(), *burst, post("Using log4j", 3 * DAY)])
-    [trend] = await rising(conn, NOW)
+    [trend] = (await read_trends(conn, NOW)).terms
     assert (trend.term, trend.label, trend.count) == ("log4j", "log4j", 5)
     assert trend.expected == pytest.approx(17 * 1.1 / 1157, abs=0.01)
     assert trend.history == [0] * 12 + [1, 5]
@@ -97,7 +97,7 @@ async def test_an_event_rises_by_its_name_where_a_coincidence_does_not(conn, gro
     chance = ["Progressive enhancement", "Progressive web apps", "A progressive JPEG decoder"]
     await store(conn, [post(f"w{n}k", 9 * DAY, points=10) for n in range(20)])
     await group([*usual(), *(post(title, points=400) for title in news + chance)])
-    [trend] = await rising(conn, NOW)
+    [trend] = (await read_trends(conn, NOW)).terms
     assert (trend.label, trend.key, trend.count) == ("Raspberry Pi 400", "pi 400", 2)
 
 
@@ -121,7 +121,7 @@ async def test_a_filter_lists_exactly_the_stories_that_were_counted(conn):
     counted = [post(title, n * 11 * HOUR, topics=["java"]) for n, title in enumerate(BURST)]
     others = [post("Using log4j", 2 * DAY, topics=["java"]), post("log4j-core", topics=["go"])]
     await store(conn, [*usual(), *counted, *others])
-    [trend] = await rising(conn, NOW)
+    [trend] = (await read_trends(conn, NOW)).terms
     page = await listing.newest(conn, Filter(term=trend.key, since=trend.since, until=trend.until))
     assert [story.story for story in page.items] == [each.story for each in counted]
     assert trend.count == len(counted)
@@ -153,13 +153,13 @@ async def test_with_one_site_wording_tells_news_from_boilerplate(conn):
 async def test_a_phrase_and_its_words_are_one_line(conn):
     titles = ["{} is out", "Inside {}", "Why {} is slow", "{}, a month later", "Against {}"]
     await store(conn, [*usual(), *(post(title.format("Zorb Flux Engine")) for title in titles)])
-    [trend] = await rising(conn, NOW)
+    [trend] = (await read_trends(conn, NOW)).terms
     assert (trend.term, trend.label) == ("zorb flux engine", "Zorb Flux Engine")
 
 
 async def test_topics_rise_and_have_a_history(conn):
     await store(conn, [*usual(), *(post(f"w{n}q", topics=["rust"]) for n in range(15))])
-    [trend] = await rising(conn, NOW, topics=True)
+    [trend] = (await read_trends(conn, NOW, topics=True)).terms
     assert (trend.term, trend.count, trend.history[-2:]) == ("rust", 17, [2, 17])
     top = (await topic_history(conn, NOW, 3))[0]
     assert (top.topic, top.count, top.history) == ("rust", 18, [1, 1, 16])
@@ -193,7 +193,7 @@ async def test_the_bursts_of_2020_are_in_the_top_three(conn, group, shared, has_
         end = datetime.fromisoformat(f"2020-{day}T00:00Z") + DAY
         past = [each for each in posts if end - 28 * DAY < each.posted <= end - 2 * DAY]
         await group([each for each in posts if end - 2 * DAY < each.posted <= end], past)
-        assert term in [trend.term for trend in await rising(conn, end, limit=3)]
+        assert term in [trend.term for trend in (await read_trends(conn, end, limit=3)).terms]
 
 
 async def test_the_command(conn, dsn, cli, tmp_path):
