@@ -1,6 +1,10 @@
-"""The number behind a story's id in feeds: the lowest id of any entry that it has ever had."""
+"""The number behind a story's id in feeds: the lowest id of any entry that it has ever had.
 
-from collections.abc import Sequence
+A story that is made of items which readers were given before keeps the number that they had then,
+so two stories can share one.
+"""
+
+from collections.abc import Mapping, Sequence
 
 from devtrends.store.postgres.database import Connection
 
@@ -19,6 +23,34 @@ async def pass_on_feed_ids(conn: Connection, entry_ids: Sequence[int]) -> None:
             WHERE number < heir
             ON CONFLICT (entry_id) DO UPDATE SET number = excluded.number""",
         entry_ids,
+    )
+
+
+async def follow_mentions(conn: Connection, origins: Mapping[int, int]) -> None:
+    """Before mentions move, give each entry made for them the number that they had."""
+    await _inherit(conn, origins, "NOT EXISTS (SELECT FROM mentions WHERE entry_id = heir)")
+
+
+async def follow_parted(conn: Connection, entry_ids: Sequence[int], *, only_old: bool) -> None:
+    """Before these entries begin stories of their own, give each the number of the one it leaves.
+
+    Old entries are those that were there before the last upgrade.
+    """
+    is_old = """(SELECT min(id) FROM mentions WHERE entry_id = heir)
+                <= ALL (SELECT last_old_mention FROM rederivation)"""
+    await _inherit(conn, {id_: id_ for id_ in entry_ids}, is_old if only_old else "true")
+
+
+async def _inherit(conn: Connection, origins: Mapping[int, int], condition: str) -> None:
+    await conn.execute(
+        f"""INSERT INTO feed_ids (entry_id, number)
+            SELECT heir, number FROM unnest($1::bigint[], $2::bigint[]) AS given (heir, origin),
+                LATERAL (SELECT {_NUMBER} AS number FROM entries e
+                         WHERE story_id = (SELECT story_id FROM entries WHERE id = origin)) was
+            WHERE number < heir AND {condition}
+            ON CONFLICT (entry_id) DO UPDATE SET number = excluded.number""",
+        list(origins),
+        list(origins.values()),
     )
 
 

@@ -83,6 +83,32 @@ async def load_mentions(
     )
 
 
+@dataclass(frozen=True, slots=True)
+class EarlierMention:
+    id: int
+    before: int  # the fetch that was asked about
+    is_of_payload: bool  # it was made from the same bytes
+
+
+async def earlier_mentions(
+    conn: Connection, item_counts: Mapping[int, int]
+) -> list[EarlierMention]:
+    """For each fetch, the latest mentions that its source had by then: twice its count of items."""
+    rows = await conn.fetch(
+        """SELECT m.id, f.id AS before,
+                  EXISTS (SELECT FROM fetches WHERE id = m.fetch_id AND raw_hash = f.raw_hash)
+                      AS is_of_payload
+           FROM unnest($1::bigint[], $2::int[]) AS wanted (id, count) JOIN fetches f USING (id),
+                LATERAL (SELECT id, fetch_id FROM mentions
+                         WHERE source_id = f.source_id AND first_seen_at <= f.fetched_at
+                         ORDER BY first_seen_at DESC LIMIT 2 * wanted.count) m
+           ORDER BY m.id""",
+        list(item_counts),
+        list(item_counts.values()),
+    )
+    return [EarlierMention(**row) for row in rows]
+
+
 async def sources_without_a_past(conn: Connection, source_ids: Collection[int]) -> set[int]:
     """Those that no poll has succeeded at yet. A change of address empties the history."""
     rows = await conn.fetch(

@@ -92,11 +92,18 @@ def _feed(visit: Visit, contents: _Contents) -> Json:
         "title": f"devtrends: {about}" if about else "devtrends",
         "home_page_url": url("/", filters),
         "feed_url": url(request.path, given),
-        "items": [_item(story, origin, contents) for story in page.items],
+        "items": [_item(story, origin, contents) for story in _one_for_each_id(contents)],
     }
     if page.cursor:
         feed["next_url"] = url(request.path, given | {"cursor": page.cursor})
     return feed
+
+
+def _one_for_each_id(contents: _Contents) -> list[ListedStory]:
+    """Of stories that share an id, the oldest."""
+    stories = contents.page.items
+    oldest = {contents.numbers[id_]: id_ for id_ in sorted(contents.numbers, reverse=True)}
+    return [story for story in stories if oldest[contents.numbers[story.story]] == story.story]
 
 
 def _item(story: ListedStory, origin: str, contents: _Contents) -> Json:

@@ -50,6 +50,13 @@ async def test_ids_outlast_merges_restarts_and_host_names(site, news, conn):
     assert await ids(site, {"Host": "localhost"}) == {"Older": before["First"]}
 
 
+async def test_of_two_stories_with_one_id_the_older_is_listed(site, news, conn):
+    first = await news.post("First", hours=2)
+    before = await ids(site)
+    await conn.execute("INSERT INTO feed_ids VALUES ($1, $2)", await news.post("Parted"), first)
+    assert await ids(site) == before
+
+
 async def test_a_new_database_does_not_repeat_old_ids(site, news, conn):
     await news.post("First")
     before = await ids(site)

@@ -5,6 +5,8 @@ keys, from loose to strict, and goes by the first that no other item has ever sh
 whose key is unknown may still be a stored mention that looks the same.
 """
 
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +18,7 @@ from devtrends.text.html import markup
 from devtrends.text.storable import line, moment
 
 NO_CONTENT = hash64("")
+_NOTATION = re.compile(r"[\s^_~(){}]")  # as in 10^6, which an earlier release read as 106
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,10 @@ class Item:
         )
         name = m.key or m.url
         return cls(m, (hash64(name), *keys) if name else keys, content_hash, item_hash, _link(m))
+
+    def is_known_by_title(self, key: int) -> bool:
+        """Whether this key of it changes when its title or date is read differently."""
+        return key in self.keys[-2:]
 
 
 def _link(mention: Mention) -> int:
@@ -98,6 +105,36 @@ def repeated_keys(items: Sequence[Item]) -> set[int]:
 def own_key(item: Item, known: Mapping[int, int | None]) -> int:
     """`known` maps a key to its mention, or to None if it has been seen repeated."""
     return next((key for key in item.keys if known.get(key, 0) is not None), item.keys[-1])
+
+
+def reread(items: Mapping[int, Item], stored: Mapping[int, Appearance]) -> dict[int, int]:
+    """Which of these items, by key, are which `stored` mentions, as an earlier release read them.
+
+    Neither side has found its match otherwise. Only the notation of their titles may differ.
+    """
+
+    def sign(seen: Appearance) -> object:
+        title = _NOTATION.sub("", unicodedata.normalize("NFKC", seen.title))
+        return seen.url, title, seen.published_at
+
+    by_sign = {sign(appearance): mention_id for mention_id, appearance in stored.items()}
+    found = {}
+    for key, item in items.items():
+        mention_id = by_sign.get(own := sign(Appearance.of(item)))
+        # The strictest key tells items apart by their content alone.
+        if mention_id and (
+            key != item.keys[-1] or stored[mention_id].content_hash == item.content_hash
+        ):
+            found[key] = by_sign.pop(own)
+    return found
+
+
+def paired_off(items: Mapping[int, Item], stored: Mapping[int, Appearance]) -> dict[int, int]:
+    """The same for mentions made from these items' very payload: in order, whatever differs."""
+    links = [item.mention.url for item in items.values()]
+    if links != [appearance.url for appearance in stored.values()]:
+        return {}
+    return dict(zip(items, stored, strict=True))
 
 
 class Lookalikes:

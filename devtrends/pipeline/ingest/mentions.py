@@ -20,13 +20,15 @@ from devtrends.pipeline.ingest.identity import (
     Item,
     Lookalikes,
     own_key,
+    paired_off,
     repeated_keys,
+    reread,
 )
 from devtrends.pipeline.tasks import runs
 from devtrends.pipeline.worker import Worker
-from devtrends.store import entries, mentions, told
+from devtrends.store import entries, feed_ids, mentions, told
 from devtrends.store.fetches import Fetch
-from devtrends.store.mentions import MentionVersion, SourceKey
+from devtrends.store.mentions import EarlierMention, MentionVersion, SourceKey
 from devtrends.store.postgres.database import Connection, Row
 from devtrends.text.teasers import is_whole
 from devtrends.text.urls import url_hash
@@ -94,6 +96,9 @@ async def _ingest(
         return plan.changes
 
     stored = await mentions.load_mentions(conn, plan.known_ids, plan.links)
+    if plan.unnamed:
+        plan.earlier = await mentions.earlier_mentions(conn, plan.unnamed)
+        stored += await mentions.load_mentions(conn, [m.id for m in plan.earlier], ())
     listing = {d.source_id for d in documents if d.has_backlog}
     unpolled = await mentions.sources_without_a_past(conn, listing) if listing else set()
     await worker.run(plan.decide, documents, stored, unpolled)
@@ -142,6 +147,9 @@ class _Plan:
         self.backdated: dict[int, datetime] = {}
         self.known_ids: list[int] = []
         self.links: set[SourceKey] = set()
+        # Fetches with an unknown item that is known by its title, and how many items each has.
+        self.unnamed: dict[int, int] = {}
+        self.earlier: list[EarlierMention] = []
         self.new_count = 0
         self._keys: defaultdict[int, dict[int, int | None]] = defaultdict(dict)
         self._seen: dict[int, _Seen] = {}
@@ -164,7 +172,9 @@ class _Plan:
                     known[key] = self.new_keys[document.source_id, key] = None
                     changing.add(document.source_id)
             for item in document.items:
-                mention_id = known.get(own_key(item, known))
+                mention_id = known.get(key := own_key(item, known))
+                if mention_id is None and item.is_known_by_title(key):
+                    self.unnamed[document.fetch.id] = len(document.items)
                 if mention_id is None or not self._is_settled(mention_id, document, item):
                     changing.add(document.source_id)
                     self.links.add((document.source_id, item.link_hash))
@@ -180,8 +190,7 @@ class _Plan:
         for row in stored:
             self._stored[row["id"]] = row
             self._seen[row["id"]] = _Seen(row["item_hash"], row["fetch_id"], row["first_seen_at"])
-            appearance = Appearance(*(row[name] for name in Appearance.__slots__))
-            self._lookalikes[row["source_id"]].remember(row["id"], appearance)
+            self._lookalikes[row["source_id"]].remember(row["id"], _appearance(row))
         for document in documents:
             self._note_reused_ids(document)
             placed = list(self._identify(document))
@@ -231,19 +240,39 @@ class _Plan:
         for item in document.items:
             by_key.setdefault(own_key(item, known), item)
         claimed = {mention_id for key in by_key if (mention_id := known.get(key))}
+        unknown = {key: item for key, item in by_key.items() if known.get(key) is None}
+        found: dict[int, int] = {}
+        for key, item in unknown.items():
+            if mention_id := self._lookalikes[document.source_id].find(item, key, claimed):
+                found[key] = mention_id
+                claimed.add(mention_id)
+        if document.fetch.id in self.unnamed:
+            left = {k: i for k, i in unknown.items() if k not in found and i.is_known_by_title(k)}
+            found |= self._read_before(document, left, claimed)
         placed = set()
         for key, item in by_key.items():
             mention_id = known.get(key)
             if mention_id is None:
-                mention_id = self._lookalikes[document.source_id].find(item, key, claimed)
-                if mention_id is None:
+                if (mention_id := found.get(key)) is None:
                     self.new_count += 1
                     mention_id = -self.new_count
                 known[key] = self.new_keys[document.source_id, key] = mention_id
-                claimed.add(mention_id)
             if mention_id not in placed:
                 placed.add(mention_id)
                 yield item, key, mention_id
+
+    def _read_before(
+        self, document: PayloadItems, items: dict[int, Item], claimed: set[int]
+    ) -> dict[int, int]:
+        """The mentions of those items, by key, whose title or date is now read differently."""
+        free = [m for m in self.earlier if m.before == document.fetch.id and m.id not in claimed]
+        stored = {m.id: _appearance(self._stored[m.id]) for m in free}
+        found = reread(items, stored)
+        taken = set(found.values())
+        return found | paired_off(
+            {key: item for key, item in items.items() if key not in found},
+            {m.id: stored[m.id] for m in free if m.is_of_payload and m.id not in taken},
+        )
 
     def _note_arrivals(
         self, document: PayloadItems, new: dict[int, Item], *, is_first_poll: bool
@@ -318,6 +347,10 @@ class _Plan:
             draft.shares_link |= link
 
 
+def _appearance(stored: Row) -> Appearance:
+    return Appearance(*(stored[name] for name in Appearance.__slots__))
+
+
 def _versions(drafts: Sequence[_Draft]) -> list[MentionVersion]:
     return [_version(draft) for draft in drafts]
 
@@ -379,6 +412,8 @@ async def _write(
     entry_ids = await entries.ensure_entries(
         conn, {v.entry_hash: (v.is_keyed_by_url, v.first_seen_at) for v in versions}
     )
+    if moves:
+        await feed_ids.follow_mentions(conn, {entry_ids[new]: old for old, new, _ in moves})
     await mentions.write_mentions(conn, versions, entry_ids, are_new=all(d.is_new for d in drafts))
     touched = {entry_id for entry_id, _, _ in moves}
     touched.update(entry_ids[v.entry_hash] for stored, v in pairs if _matters(stored, v))

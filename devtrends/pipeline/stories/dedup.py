@@ -14,7 +14,7 @@ from devtrends.analysis.duplicates.clues import Clues, ComparedText, KeyKind, Re
 from devtrends.analysis.duplicates.grouping import Placement
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.worker import Worker
-from devtrends.store import evidence, fingerprints
+from devtrends.store import evidence, feed_ids, fingerprints
 from devtrends.store.fingerprints import Loaded
 from devtrends.store.postgres.database import Connection
 
@@ -92,7 +92,7 @@ async def split(conn: Connection, worker: Worker, entry_id: int) -> set[int]:
         )
     await evidence.add_splits(conn, entry_id, others)
     await evidence.pass_on_merges(conn, entry_id, min(others))
-    moved, _ = await _regroup(conn, worker, {entry_id}, set(), slack=0)
+    moved, _ = await _regroup(conn, worker, {entry_id}, set(), slack=0, is_by_hand=True)
     return moved
 
 
@@ -193,6 +193,7 @@ async def _regroup(
     *,
     slack: int,
     gone: Collection[int] = (),
+    is_by_hand: bool = False,
 ) -> tuple[set[int], list[Clues]]:
     """Work out again every story within reach of these entries and of keys they no longer hold.
 
@@ -217,6 +218,10 @@ async def _regroup(
         if place.story_id != entries[place.entry_id].story_id
         or (place.other_id, place.reason) != before.get(place.entry_id, (None, None))
     ]
+    # Feed readers are given a parted story if it was hidden by mistake, but not for an upgrade.
+    parted = [p.entry_id for p in moves if p.entry_id == p.story_id > entries[p.entry_id].story_id]
+    if parted and not is_by_hand:
+        await feed_ids.follow_parted(conn, parted, only_old=not gone)
     if moves:
         await evidence.place(conn, moves)
     if result.boilerplate:

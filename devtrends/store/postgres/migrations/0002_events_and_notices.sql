@@ -126,7 +126,7 @@ CREATE INDEX mentions_scored ON mentions (source_id, score DESC, first_seen_at)
     INCLUDE (published_at, entry_id) WHERE score > 0;
 CREATE INDEX stories_carried ON stories (sites DESC, mentioned_at DESC) WHERE sites > 1;
 
--- An entry that outlived its story's lowest one keeps that id, from which feeds derive theirs.
+-- Feeds derive a story's id from its lowest entry id, or from a lower number handed on to an entry.
 CREATE TABLE feed_ids (
     entry_id bigint PRIMARY KEY REFERENCES entries ON DELETE CASCADE,
     number   bigint NOT NULL

@@ -1,0 +1,91 @@
+"""What today's code reads differently is no new item, and gets no new id in feeds."""
+
+from contextlib import contextmanager
+
+import pytest
+
+from devtrends.store.feed_ids import feed_numbers
+from devtrends.text.feed import items, shares
+from devtrends.text.html import markup, notation
+from tests.samples import post, prose, rss
+
+THREAD = "https://www.reddit.com/r/a/comments/1/b/"
+SHARE = post(1, link=THREAD, description='<a href="https://paper.test/linker">[link]</a>')
+ROWS = "Sorting 10<sup>6</sup> rows"
+
+
+@pytest.fixture
+def release(monkeypatch):
+    """Reads as the first release did: without superscripts, or the link that Reddit shares."""
+
+    @contextmanager
+    def reading():
+        with monkeypatch.context() as patch:
+            patch.setattr(markup, "VERSION", 1)
+            patch.setattr(notation, "raised", lambda text, *_: text)
+            patch.setattr(shares, "with_stated_values", lambda mention: mention)
+            yield patch
+
+    return reading
+
+
+async def titles(rig):
+    return [title for (title,) in await rig.sql("SELECT title FROM mentions ORDER BY id")]
+
+
+async def numbers(rig):
+    stories = [story for (story,) in await rig.sql("SELECT id FROM stories")]
+    async with rig.db.connect() as conn:
+        return await feed_numbers(conn, stories)
+
+
+@pytest.mark.parametrize("repeated", [{}, {"guid": "one", "link": "http://a.test/"}])
+async def test_a_title_in_new_notation_is_the_same_item_in_a_later_reply(
+    rig, web, release, repeated
+):
+    old, other, new = ({"title": title} | repeated for title in (ROWS, "Notes 1", "Notes 2"))
+    rig.configure({"feed": web.serve("/feed", rss(old, other), rss(new, old))})
+    with release():
+        await rig.poll()
+    await rig.poll()
+    assert await titles(rig) == ["Sorting 10^6 rows", "Notes 1", "Notes 2"]
+
+
+@pytest.mark.parametrize("again", ["poll", "replay"])
+async def test_a_title_read_wholly_anew_is_the_same_item_in_the_same_reply(
+    rig, web, release, again
+):
+    rig.configure({"feed": web.serve("/feed", rss({"title": "One"}, {"title": "Two"}))})
+    with release() as patch:
+        patch.setattr(items.titles, "from_html", lambda text: text[::-1])
+        await rig.poll()
+    assert await titles(rig) == ["enO", "owT"]
+    await getattr(rig, again)()
+    assert await titles(rig) == ["One", "Two"]
+
+
+@pytest.mark.parametrize(("second", "stories"), [(SHARE, [2]), (post(2, link=THREAD), [1, 2])])
+async def test_a_mention_takes_its_feed_id_to_a_corrected_link(rig, web, release, second, stories):
+    rig.configure({"a": web.serve("/a", rss(SHARE)), "b": web.serve("/b", rss(second))})
+    with release():
+        await rig.poll()
+    assert await numbers(rig) == {1: 1}
+    await rig.replay()
+    assert await numbers(rig) == dict.fromkeys(stories, 1)
+
+
+@pytest.mark.parametrize(("is_old", "number"), [(True, 1), (False, 2)])
+async def test_a_story_that_parts_keeps_its_feed_id_if_it_is_old(rig, web, is_old, number):
+    one, two, changed = (
+        post(n, title="One article on two sites", description=" ".join(prose(seed)))
+        for n, seed in ((1, 1), (2, 1), (2, 2))
+    )
+    two["link"] = changed["link"] = "http://b.test/2"
+    rig.configure({"a": web.serve("/a", rss(one)), "b": web.serve("/b", rss(two))})
+    await rig.poll()
+    assert await numbers(rig) == {1: 1}
+    if is_old:
+        await rig.sql("UPDATE rederivation SET versions = '{}'")
+    web.serve("/b", rss(changed | {"title": "Something else entirely"}))
+    await rig.poll()
+    assert await numbers(rig) == {1: 1, 2: number}
