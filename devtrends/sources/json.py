@@ -157,9 +157,9 @@ class JsonApi(AtUrl, JsonSource):
             return None
         is_optional = name in self.optional
         if not _PLACEHOLDER.search(path):
-            node = _find(item, path)
+            node = _find_value(item, path)
             return None if is_optional and node.value in (None, "") else as_value(node)
-        values = {inner: _find(item, inner) for inner in _PLACEHOLDER.findall(path)}
+        values = {inner: _find_value(item, inner) for inner in _PLACEHOLDER.findall(path)}
         if is_optional and any(node.value in (None, "") for node in values.values()):
             return None
         text = _PLACEHOLDER.sub(lambda match: values[match[1]].key(), path)
@@ -176,6 +176,13 @@ def _find(node: Node, path: str) -> Node:
     if not star or found.value is None:
         return found
     return Node([_find(one, rest).value for one in found.items()], found.path)
+
+
+def _find_value(item: Node, path: str) -> Node:
+    """Some encoders write every number with a point: 7.0 is the id or the count 7."""
+    node = _find(item, path)
+    is_whole = type(node.value) is float and node.value.is_integer()
+    return Node(int(node.value), node.path) if is_whole else node
 
 
 def _is_path(cursor: str, url: str) -> bool:

@@ -24,8 +24,8 @@ _MAX_TAGS = 2_000_000
 _ROOT = re.compile(rb"<([\w.-]{1,30}:|)(urlset|sitemapindex)[\s/>]")
 _VALUE = rb"\s*+(?:<!\[CDATA\[)?([^<>]{0,9000}+)"
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#\d{1,7}|#x[\da-fA-F]{1,6});")
-_LINE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*+(https?://[^\s<>]++)")
-_ANNOUNCED = re.compile(r"(?im)^[ \t\ufeff]*+sitemap[ \t]*+:[ \t]*+(\S+)")
+_LINE = re.compile(rb"(?<![^\r\n])(?:\xef\xbb\xbf)?[ \t]*+(https?://[^\s<>]++)")
+_ANNOUNCED = re.compile(r"(?i)(?<![^\r\n])[ \t\ufeff]*+sitemap[ \t]*+:[ \t]*+(\S+)")
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,12 @@ def test_paths_reach_into_objects_and_lists():
     assert (found.discussion_url, found.extent) == ("https://example.com/talk/7", Extent.CONTENT)
 
 
+def test_a_whole_number_may_have_a_point():
+    fields = {"id": "id", "url": "https://a.test/{id}", "comments": "replies"}
+    (found,) = saved(api(fields), [{"id": 7.0, "replies": 3.0}]).mentions
+    assert (found.key, found.url, found.comments) == ("7", "https://a.test/7", 3)
+
+
 @pytest.mark.parametrize(
     "date", [s.DATE, "2026-03-01 11:00:00+01:00", s.EPOCH, s.EPOCH * 1000, str(s.EPOCH)]
 )

@@ -27,8 +27,9 @@ URLS = ["https://a.test/café", "https://a.test/old?a=1&b=2&copy=3"]
         XML.replace("\n", "\r\n").encode("utf-8-sig"),
         XML.encode("utf-16"),
         "\r\n".join(URLS).encode("utf-8-sig"),
+        "\r".join(URLS).encode(),
     ],
-    ids=["plain", "gzip", "bom", "utf-16", "text"],
+    ids=["plain", "gzip", "bom", "utf-16", "text", "cr"],
 )
 def test_pages_come_latest_first(body):
     found = read_sitemap(body)
@@ -58,7 +59,7 @@ def test_anything_else_is_named(body, outcome, said):
 
 
 def test_robots_txt_names_sitemaps():
-    robots = "User-agent: *\r\nSITEMAP: https://a.test/a.xml\r\n# Sitemap: /no\nSitemap:/b.xml"
+    robots = "User-agent: *\r\nSITEMAP: https://a.test/a.xml\r\n# Sitemap: /no\rSitemap:/b.xml"
     assert announced_sitemaps(robots, "https://a.test/") == [
         f"https://a.test/{n}.xml" for n in "ab"
     ]
