@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Awaitable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from datetime import UTC
 
@@ -17,6 +17,7 @@ from devtrends.config.settings import Config
 from devtrends.model import DevtrendsError
 from devtrends.pipeline.assembly import Pipeline, open_pipeline
 from devtrends.pipeline.runtime import Runtime, RunTotals
+from devtrends.store import alarms
 from devtrends.store.postgres.database import DaemonRunning, Database, DatabaseAway
 from devtrends.store.postgres.opening import open_database
 
@@ -80,6 +81,7 @@ class Daemon:
         async with open_database(self._config.database) as db:
             self._runtime = Runtime(self._config, db, self._clock, self.tally)
             async with open_pipeline(self._runtime) as self._pipeline:
+                await self._record_reload(None)
                 if self._force:
                     await self._pipeline.make_all_due()
                 await self._until_stopped(self._pipeline.once())
@@ -130,6 +132,7 @@ class Daemon:
                 log.info("database_back")
                 systemd.notify(STATUS=self._status())
             if not self._has_started:
+                await self._record_reload(None)
                 await self._announce(stack)
             self._pipeline = pipeline
             try:
@@ -222,17 +225,26 @@ class Daemon:
             is_ready = self._has_started and not self._stopping.is_set()
             if is_ready:
                 systemd.notify(RELOADING=1)
-            runtime, why = self._runtime, None
+            why = None
             try:
                 await self._reload()
             except DevtrendsError as error:
                 log.error("reload_failed", error=(why := str(error)))
             except Exception as error:
                 log.exception("reload_failed", error=(why := repr(error)))
-            failure = (runtime.message(why), runtime.clock.now()) if why else None
-            runtime.vitals.failed_reload = failure
             if is_ready:
                 systemd.notify(READY=1, STATUS=self._status())
+                with suppress(DatabaseAway):  # the log has it
+                    await self._record_reload(why)
+
+    async def _record_reload(self, error: str | None) -> None:
+        """For `status` and the dashboard. No notice is sent, since the operator is at hand."""
+        runtime = self._runtime
+        async with runtime.db.transaction() as conn:
+            await alarms.close_alarm(conn, None, "reload")
+            if error:
+                message, now = runtime.message(error), runtime.clock.now()
+                await alarms.open_alarm(conn, None, "reload", message, now)
 
     async def _reload(self) -> None:
         old = self._runtime.config

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
@@ -19,7 +18,6 @@ class Vitals:
         self._since: dict[object, tuple[str, float]] = {}
         self._tick_due = clock.monotonic()
         self.database_error: str | None = None
-        self.failed_reload: tuple[str, datetime] | None = None  # why and when, if the last one did
 
         self.registry = registry = CollectorRegistry()
         self.polls = Counter(

@@ -257,7 +257,7 @@ async def test_a_log_that_cannot_be_written_stops_no_work(daemon, configure, rig
 
 
 async def test_sighup_applies_changes_and_a_broken_file_changes_nothing(
-    daemon, configure, rig, web
+    daemon, configure, rig, web, cli
 ):
     a, b = web.serve("/a", feed()), web.serve("/b", feed())
     configure({"a": a})
@@ -278,6 +278,15 @@ async def test_sighup_applies_changes_and_a_broken_file_changes_nothing(
     polls = len(web.seen(b))
     await until(lambda: len(web.seen(b)) > polls + 1)
     assert len(web.seen(a)) == 1
+
+    configure({})
+    assert "devtrends: reload since" in (await cli("status")).out
+    daemon.send(signal.SIGHUP)
+
+    async def is_forgotten():
+        return not await rig.value("SELECT count(*) FROM alarms")
+
+    await until(is_forgotten)
     assert await daemon.stop() == 0
 
 

@@ -79,12 +79,8 @@ def _state(source: SourceHealth) -> str:
 
 
 def _own_problems(visit: Visit, alarms: Sequence[SourceAlarm]) -> list[Problem]:
-    vitals = visit.site.vitals
-    own: list[Alarm] = [alarm for alarm in alarms if alarm.source is None]
-    if vitals.failed_reload:
-        own.append(Alarm("reload", *vitals.failed_reload))
-    problems = list(map(own_problem, own))
-    if stuck := vitals.problem():  # which says for how long
+    problems = [own_problem(alarm) for alarm in alarms if alarm.source is None]
+    if stuck := visit.site.vitals.problem():  # which says for how long
         problems.insert(0, replace(own_problem(Alarm("stuck", stuck, visit.now)), since=None))
     return problems
 

@@ -134,8 +134,8 @@ async def test_nothing_needs_you_only_when_nothing_does(site, rig, conn, clock):
         await rig.poll()
     assert "nothing needs you" in await site.text("/sources")
     site.configure(rig.config)
-    site.vitals.failed_reload = "config.toml: line 3", clock.now()
     await conn.execute("INSERT INTO alarms VALUES (NULL, 'disk', 'only 9 MB', $1)", clock.now())
+    await conn.execute("INSERT INTO alarms VALUES (NULL, 'reload', 'line 3', $1)", clock.now())
     tree = await page(site, "/sources")
     assert "nothing needs you" not in tree.html
     assert texts(tree, ".alarms p:first-child") == [
