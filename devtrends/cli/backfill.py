@@ -16,6 +16,7 @@ from devtrends.output import harmless, timestamp
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.roster import sync_roster
 from devtrends.pipeline.runtime import Runtime
+from devtrends.pipeline.stories.events import EventGrouper
 from devtrends.pipeline.stories.settle import settle_batch
 from devtrends.sources import sources_of
 from devtrends.store import backfills
@@ -28,6 +29,7 @@ from devtrends.store.postgres.database import (
     wake_daemon,
 )
 from devtrends.store.sources import source_ids
+from devtrends.wording import counted
 
 _LOOK_EVERY = 0.1  # seconds
 _LOOKS_A_WAKE = 20
@@ -91,6 +93,7 @@ async def _backfill(
             job = await _work(runtime, name, job)
     while await settle_batch(runtime):
         pass
+    await EventGrouper(runtime).group_all()
     return job
 
 
@@ -106,7 +109,7 @@ async def _source_id(runtime: Runtime, name: str) -> int:
 
 
 async def _work(runtime: Runtime, name: str, job: Backfill) -> Backfill:
-    """Budgets and pacing belong to the holder of the daemon's lock: a daemon, or else we."""
+    """Budgets and pacing belong to the holder of the daemon's lock: a daemon, or this command."""
     async with runtime.db.connect() as conn:
         has_daemon = await is_daemon_running(conn)
     if has_daemon:
@@ -137,4 +140,4 @@ async def _follow(runtime: Runtime, name: str, job: Backfill, *, has_lock: bool)
 
 def _progress(job: Backfill) -> str:
     reached = f", back to {max(job.reached, job.since):%Y-%m-%d}" if job.reached else ""
-    return f"{job.items} new items from {job.pages} pages{reached}"
+    return f"{counted(job.items, 'new item')} from {counted(job.pages, 'page')}{reached}"

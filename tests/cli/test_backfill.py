@@ -63,6 +63,7 @@ async def test_no_story_is_lost_or_doubled_and_each_keeps_its_date(cli, rig, ser
     for new in (len(wanted), 0):
         (row,) = (await cli("backfill", "hn", "--since", "10d", "--json")).rows
         assert (row["items"], await stories(rig)) == (new, wanted)
+        assert await rig.value("SELECT count(*) FROM sketches") == len(wanted)
     assert (await rig.replay()).changed_mentions == 0
     assert await stories(rig) == wanted
     assert await rig.value("SELECT bool_and(is_backlog) FROM mentions")
