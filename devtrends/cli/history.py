@@ -66,12 +66,12 @@ def _print_chart(lines: Sequence[Sequence[HistoryPoint]], by: str) -> None:
     room, figures = columns - 32, digits + 10  # beside a period's own columns; beside a bar
     abreast = max(1, room // (figures + _NARROWEST_BAR))
     width = min(max(room // min(abreast, len(lines)) - figures, 1), _WIDEST_BAR)
-    most = max((p.share for line in lines for p in line if _is_sound(p)), default=0) or 1
+    most = max((p.share for line in lines for p in line if _is_comparable(p)), default=0) or 1
 
     def cell(point: HistoryPoint) -> str:
         if not point.total:
             return ""
-        if not _is_sound(point):
+        if not _is_comparable(point):
             return f"{point.stories:{digits}}"
         whole, part = divmod(round(8 * width * point.share / most), 8)
         return f"{point.stories:{digits}} {point.share:6.1%} {'█' * whole}{_EIGHTHS[part]}".rstrip()
@@ -86,7 +86,7 @@ def _print_chart(lines: Sequence[Sequence[HistoryPoint]], by: str) -> None:
         say(_growth_line(line, by))
 
 
-def _is_sound(point: HistoryPoint) -> bool:
+def _is_comparable(point: HistoryPoint) -> bool:
     return point.collection is Collected.FULL
 
 

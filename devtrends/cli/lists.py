@@ -128,9 +128,9 @@ def byline(item: Story | ListedEntry, sources: Sequence[str]) -> str:
 
 
 def say_nothing_found(what: str, wanted: Filter) -> None:
-    if what == "stories" and wanted.rules.mutes and not wanted.muted:
-        say("No stories match. --muted includes those that [mute] hides.", err=True)
-    elif wanted == Filter():
+    if wanted == Filter():
         say(f"No {what} yet. `devtrends run --once` polls the sources.", err=True)
     else:
         say(f"No {what} match.", err=True)
+    if what == "stories" and wanted.rules.mutes and not wanted.muted:
+        say("--muted includes those that [mute] hides.", err=True)

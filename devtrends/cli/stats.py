@@ -9,24 +9,6 @@ from devtrends.cli.output import Export, print_table, say
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.stats import Contribution, FunnelDay, contributions, funnel
 
-_FUNNEL = {
-    "Day": "day",
-    ">Sources": "sources_polled",
-    ">Items": "items",
-    ">By URL": "url_duplicates",
-    ">By link": "link_duplicates",
-    ">By text": "content_duplicates",
-    ">By title": "title_duplicates",
-    ">Stories": "stories",
-}
-_SOURCES = {
-    "~Source": "source",
-    ">Items": "items",
-    ">Stories": "stories",
-    ">First": "first",
-    ">Only here": "exclusive",
-}
-
 
 @click.command(epilog="Example: devtrends stats --since 30d")
 @click.option(
@@ -54,24 +36,32 @@ def stats(since: datetime, export: Export | None) -> None:
     elif not days:
         say(f"Nothing was polled since {since:%Y-%m-%d}. Try `devtrends run --once`.")
     else:
-        print_table(
-            [*_FUNNEL, ">Pages"],
-            ([*map(vars(day).get, _FUNNEL.values()), _pages_read(day)] for day in days),
-        )
+        duplicates = [">By URL", ">By link", ">By text", ">By title"]
+        columns = ["Day", ">Sources", ">Items", *duplicates, ">Stories", ">Pages"]
+        print_table(columns, map(_day_cells, days))
         say()
-        print_table(
-            [*_SOURCES, ">Share"],
-            ([*map(vars(row).get, _SOURCES.values()), _exclusive_share(row)] for row in sources),
-        )
+        columns = ["~Source", ">Items", ">Stories", ">First", ">Only here", ">Share"]
+        print_table(columns, map(_source_cells, sources))
 
 
-def _pages_read(day: FunnelDay) -> str:
-    return _percent(day.pages_read / day.pages_fetched if day.pages_fetched else None)
+def _day_cells(day: FunnelDay) -> list[object]:
+    return [
+        day.day,
+        day.sources_polled,
+        day.items,
+        day.url_duplicates,
+        day.link_duplicates,
+        day.content_duplicates,
+        day.title_duplicates,
+        day.stories,
+        _percent(day.pages_read, day.pages_fetched),
+    ]
 
 
-def _exclusive_share(source: Contribution) -> str:
-    return _percent(source.exclusive / source.stories if source.stories else None)
+def _source_cells(row: Contribution) -> list[object]:
+    share = _percent(row.exclusive, row.stories)
+    return [row.source, row.items, row.stories, row.first, row.exclusive, share]
 
 
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"
+def _percent(part: int, whole: int) -> str:
+    return f"{part / whole:.0%}" if whole else "-"

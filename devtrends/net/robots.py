@@ -1,4 +1,4 @@
-"""robots.txt, which governs article pages but not the sources that the operator named."""
+"""robots.txt, which governs article pages, index pages and sitemaps, but not feeds or APIs."""
 
 import asyncio
 import re

@@ -7,7 +7,7 @@ from dataclasses import replace
 from devtrends.model import Extent, Mention
 from devtrends.text.urls import absolute
 
-_HEADLINE_LENGTH = 140
+_TITLE_LENGTH = 140
 _URL = re.compile(r"https?://\S+")
 
 
@@ -30,11 +30,11 @@ def shared(post: Mention, links: Sequence[str], title: str | None = None) -> Men
     )
 
 
-def headline(text: str) -> str:
-    """A title for a post that has none: its opening words, without links."""
+def opening_words(text: str) -> str:
+    """A title for a post that has none. Links are left out."""
     line = " ".join(_URL.sub(" ", text[:5000]).split())
-    if len(line) <= _HEADLINE_LENGTH:
+    if len(line) <= _TITLE_LENGTH:
         return line
-    cut = line[:_HEADLINE_LENGTH]
+    cut = line[:_TITLE_LENGTH]
     words = cut.rpartition(" ")[0]
-    return (words if len(words) > _HEADLINE_LENGTH // 2 else cut) + "…"
+    return (words if len(words) > _TITLE_LENGTH // 2 else cut) + "…"

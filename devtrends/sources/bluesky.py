@@ -9,7 +9,7 @@ from devtrends.model import Failure, Mention, Normalized, Outcome, Payload, Snap
 from devtrends.net.http import Reply
 from devtrends.net.pacing import Pace
 from devtrends.sources._paging import Step, pages
-from devtrends.sources._posts import headline, shared
+from devtrends.sources._posts import opening_words, shared
 from devtrends.sources._service import Accounts, Complaint, Limit, in_turn
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
@@ -95,7 +95,7 @@ class Bluesky(Accounts):
         mention = shared(
             Mention(
                 key=uri,
-                title=headline(text),
+                title=opening_words(text),
                 published_at=record["createdAt"].date(),
                 content=text,
                 is_html=False,

@@ -127,7 +127,7 @@ class _Search:
         found = await read_replies(new_poll(source, self._http), Poll.run)
         if found.outcome is Outcome.OK and found.mentions:
             return Discovery(source, reason, found)
-        self._note(f"{source.url} as a {source.type}", found)
+        self._note(source.url, found, f" as a {source.type}")
         return None
 
     async def _get(self, url: str) -> Payload:
@@ -146,10 +146,9 @@ class _Search:
                     urls.append(parse_url(link))
         return urls
 
-    def _note(self, what: str, found: Probe) -> None:
-        url, _, manner = what.partition(" ")
+    def _note(self, url: str, found: Probe, manner: str = "") -> None:
         error = found.error or "it lists nothing"
-        self.problems.append(f"{f'{public_url(url)} {manner}'.strip()}: {found.outcome}: {error}")
+        self.problems.append(f"{public_url(url)}{manner}: {found.outcome}: {error}")
 
 
 def _covers(feed: Probe, page: Probe, folder: str) -> bool:

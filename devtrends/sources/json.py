@@ -13,7 +13,7 @@ from devtrends.net.headers import next_link
 from devtrends.net.http import Reply
 from devtrends.sources._at_url import AtUrl
 from devtrends.sources._paging import Step, pages, same_origin
-from devtrends.sources._posts import headline
+from devtrends.sources._posts import opening_words
 from devtrends.sources._service import Complaint, JsonSource
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
@@ -138,7 +138,7 @@ class JsonApi(AtUrl, JsonSource):
         return Mention(
             key=read("id", Node.key),
             url=read("url", link),
-            title=title or headline(html_to_line(text[:5000]) if self.html else text),
+            title=title or opening_words(html_to_line(text[:5000]) if self.html else text),
             published_at=read("published_at", _date),
             content=text,
             is_html=self.html,

@@ -11,7 +11,7 @@ from devtrends.net.addresses import origin
 from devtrends.net.http import Reply
 from devtrends.net.pacing import Pace
 from devtrends.sources._paging import Step, by_link, pages
-from devtrends.sources._posts import headline, shared
+from devtrends.sources._posts import opening_words, shared
 from devtrends.sources._service import (
     LOOKUP,
     Accounts,
@@ -214,7 +214,9 @@ class Mastodon(Accounts):
         content, card = status["content"].text(), status.get("card.url", Node.text)
         post = Mention(
             key=status["uri"].name(),
-            title=headline(status.get("spoiler_text", Node.text) or markup.html_to_line(content)),
+            title=opening_words(
+                status.get("spoiler_text", Node.text) or markup.html_to_line(content)
+            ),
             published_at=status["created_at"].date(),
             content=content,
             author=status.get("account.acct", Node.text),

@@ -11,7 +11,7 @@ from devtrends.model import Failure, Json, Mention, Normalized, Outcome, Payload
 from devtrends.net.http import Reply
 from devtrends.net.pacing import Pace
 from devtrends.sources._paging import Step, pages, remember
-from devtrends.sources._posts import headline, shared
+from devtrends.sources._posts import opening_words, shared
 from devtrends.sources._service import LOOKUP, Accounts, Complaint, bearer, in_turn
 from devtrends.sources.contract import Node, collect, read_json
 from devtrends.sources.poll import Fetched, Poll
@@ -219,7 +219,7 @@ class X(Accounts):
         key = versions[0] if key in versions else key
         mention = Mention(
             key=key,
-            title=headline(text),
+            title=opening_words(text),
             published_at=post.get("created_at", Node.date),
             content=text,
             is_html=False,

@@ -8,7 +8,7 @@ import pytest
 
 from devtrends.model import Extent, Failure, Payload
 from devtrends.sources import source_class
-from devtrends.sources._posts import headline
+from devtrends.sources._posts import opening_words
 from tests.sources import synthetic as s
 from tests.sources.harness import configure, saved
 
@@ -253,6 +253,6 @@ def test_filters_are_opt_in(name, options, body):
 
 
 def test_a_headline_ends_at_a_word_and_has_no_links():
-    assert headline("Read\nthis https://a.example/b now") == "Read this now"
-    assert headline("words " * 50) == "words " * 22 + "words…"
-    assert headline("字" * 300) == "字" * 140 + "…"
+    assert opening_words("Read\nthis https://a.example/b now") == "Read this now"
+    assert opening_words("words " * 50) == "words " * 22 + "words…"
+    assert opening_words("字" * 300) == "字" * 140 + "…"

@@ -33,7 +33,7 @@ log = structlog.get_logger()
 
 MAX_PAGES = 10_000  # in one run
 _SHORT_WAIT = timedelta(seconds=5)
-_LONGEST_WAIT = timedelta(hours=2)  # past this, the operator had better come back later
+_LONGEST_WAIT = timedelta(hours=2)  # a longer wait ends the command, which can be run again
 
 
 class Backfills:
@@ -139,7 +139,7 @@ class Backfills:
             purse.close()
 
     def _advance(self, job: Backfill, source: Source, payload: Payload) -> Backfill:
-        """One old item may only be pinned, so the walk ends at a page that has no other kind."""
+        """The walk ends at a page whose items are all old: a single old one may be pinned."""
         mentions = source.normalize(payload).mentions
         dates = [mention.published_at for mention in mentions if mention.published_at]
         seen, page = self._seen[job.source_id], hash64(*((m.key, m.url) for m in mentions))

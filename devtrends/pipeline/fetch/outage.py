@@ -56,7 +56,7 @@ class Outage:
         if len(self._unreached) >= _SOURCES and len(origins) >= _ORIGINS:
             return True
         # A small configuration cannot reach those numbers.
-        active = [m.source for m in self._runtime.roster.values() if m.source.active]
+        active = [each.source for each in self._runtime.roster.values() if each.source.active]
         return (
             len(self._unreached) >= min(_SOURCES, len(active))
             and len(origins) >= min(_ORIGINS, len({origin(source.address) for source in active}))

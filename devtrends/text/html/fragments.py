@@ -27,7 +27,7 @@ _VERDICTS = (
     | dict.fromkeys(LISTING_CLASSES, LISTING)
     | dict.fromkeys(notation.FORMULA_CLASSES, FORMULA)
 )
-_HIDING_STYLE = re.compile(r"display:\s*+none|visibility:\s*+hidden", re.I)
+_HIDING_STYLE = re.compile(notation.HIDING_STYLE, re.I)
 HIDING_CLASSES = name_set("hidden d-none is-hidden sr-only visually-hidden screen-reader-text")
 _SHOWN = re.compile(r":(?:block|flex|grid|inline|table)|\bd-\w\w-")  # on a wider screen
 _MAX_PICTURES = 10

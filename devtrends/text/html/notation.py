@@ -38,8 +38,9 @@ _CLASSES: dict[Meaning, str] = {
     "sidenote": "sidenote marginnote",
 }
 _MEANINGS = {name: meaning for meaning, names in _CLASSES.items() for name in names.split()}
+HIDING_STYLE = r"display:\s*+none|visibility:\s*+hidden"
 _STYLES: dict[Meaning, str] = {
-    "unseen": r"display:\s*+none|visibility:\s*+hidden",
+    "unseen": HIDING_STYLE,
     "struck": r"line-through",
     "sup": r"vertical-align:\s*+super",
     "sub": r"vertical-align:\s*+sub",

@@ -40,5 +40,5 @@ def _end_of_links(blocks: list[Block], start: int) -> int | None:
 
 
 def _is_title(link: Block) -> bool:
-    """Rather than a paragraph that is one link, after which the article may go on."""
+    """A link that is a whole paragraph is no title, since the article may go on after it."""
     return link.tag != "p"
