@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, takewhile
 from math import sqrt
 from statistics import median_low
 
@@ -74,7 +74,11 @@ def collection(periods: Sequence[Period], now: datetime) -> list[Collected]:
     )
 
     whole_days = max((now - periods[0].start) // DAY, 0) if periods else 0
-    missed = _missed_days([day for period in periods for day in period.days][:whole_days])
+    unpolled = takewhile(lambda period: not any(day.is_polled for day in period.days), periods)
+    missed = _missed_days(
+        [day for period in periods for day in period.days][:whole_days],
+        sum(len(period.days) for period in unpolled),
+    )
 
     def judge(period: Period, days: float) -> Collected:
         is_polled = sum(day.is_polled for day in period.days) >= days
@@ -90,13 +94,21 @@ def collection(periods: Sequence[Period], now: datetime) -> list[Collected]:
     return list(map(judge, periods, days))
 
 
-def _missed_days(days: Sequence[Day]) -> set[int]:
-    """The positions of the days that fall far short, alone or in a row."""
+def _missed_days(days: Sequence[Day], first: int) -> set[int]:
+    """The positions of the days that fall far short, alone or in a row.
+
+    The period in which polling began starts at `first`. Its days before that are held to the
+    polled ones, since the weeks before them were not collected either.
+    """
     began = next((at for at, day in enumerate(days) if day.is_polled), len(days))
     usual = [_usual_weekday(days, at) for at in range(len(days))]
+    quietest = min((day.stories for day in days[began:]), default=0)
+    for at in range(first, began):
+        weekdays = days[began + (at - began) % 7 :: 7][: max(_WEEKS_AROUND)]
+        usual[at] = median_low([day.stories for day in weekdays] or [quietest])
 
     def is_short(at: int) -> bool:
-        unpolled = _MISSED_WHILE_STOPPED if at > began else _MISSED
+        unpolled = _MISSED_WHILE_STOPPED if at >= first else _MISSED
         share = _MISSED_WHILE_POLLING if days[at].is_polled else unpolled
         return days[at].stories < share * usual[at]
 

@@ -113,6 +113,20 @@ def test_an_outage_of_days_marks_its_week(usual, week, polled, expected):
     assert "".join(each[0] for each in collection(periods, START + 28 * DAY)) == f"ff{expected}f"
 
 
+@pytest.mark.parametrize("days_since", [0, 7, 21])
+@pytest.mark.parametrize(("backlog", "expected"), [([5, 10, 20], "l"), ([100, 95, 90], "f")])
+def test_the_week_in_which_polling_began_is_full_only_if_its_first_days_are(
+    backlog, expected, days_since
+):
+    days = [Day(n, False) for n in [0] * 28 + backlog] + [Day(n, True) for n in (WEEK * 4)[3:]]
+    weeks = (days[at : at + 7] for at in range(0, 35 + days_since, 7))
+    periods = [
+        Period(START + 7 * n * DAY, START + 7 * (n + 1) * DAY, sum(d.stories for d in week), week)
+        for n, week in enumerate(weeks)
+    ]
+    assert collection(periods, START + (35 + days_since) * DAY)[4][0] == expected
+
+
 async def test_an_outage_is_marked_by_day_and_week_but_is_slight_in_a_month(conn):
     monday = datetime(2026, 2, 2, tzinfo=UTC)
     days = [monday + n * DAY for n in range(-1, 27) if n not in (8, 9)]
