@@ -444,6 +444,10 @@ CREATE INDEX search_keywords ON search_documents USING gin (keywords)
     WITH (gin_pending_list_limit = 512);
 CREATE INDEX search_words ON search_documents USING gin (words)
     WITH (gin_pending_list_limit = 4096);
+-- The planner takes `words @@ query` for as cheap as any comparison, though it reads a long value
+-- from another table. Beside it, this does nothing but state that cost, so that indexes are used.
+CREATE FUNCTION cost_of_reading(digest bigint) RETURNS bigint
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 AS 'BEGIN RETURN digest; END';
 
 -- For people with psql or Grafana. Unlike the tables, these keep their columns between releases.
 CREATE VIEW report_stories AS
@@ -549,6 +553,8 @@ CREATE INDEX event_rulings_other ON event_rulings (other_id);
 CREATE INDEX mentions_scored ON mentions (source_id, score DESC, first_seen_at)
     INCLUDE (published_at, entry_id) WHERE score > 0;
 CREATE INDEX stories_carried ON stories (sites DESC, mentioned_at DESC) WHERE sites > 1;
+CREATE INDEX stories_first_source ON stories ((source_ids[1]), mentioned_at DESC, id);
+CREATE INDEX entries_joined ON entries (id) INCLUDE (story_id) WHERE id <> story_id;
 
 -- Feeds derive a story's id from its lowest entry id, or from a lower number handed on to an entry.
 CREATE TABLE feed_ids (

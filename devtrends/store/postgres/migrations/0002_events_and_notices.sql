@@ -40,6 +40,9 @@ $$;
 CREATE INDEX stories_host ON stories (host_key(url) COLLATE "C");
 CREATE INDEX stories_private ON stories (dated_at) WHERE NOT is_public;
 
+CREATE FUNCTION cost_of_reading(digest bigint) RETURNS bigint
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 AS 'BEGIN RETURN digest; END';
+
 -- Topics that the operator has given or taken away. By entry, since a story's id can change.
 CREATE TABLE topic_corrections (
     entry_id bigint NOT NULL REFERENCES entries ON DELETE CASCADE,
@@ -125,6 +128,8 @@ CREATE INDEX event_rulings_other ON event_rulings (other_id);
 CREATE INDEX mentions_scored ON mentions (source_id, score DESC, first_seen_at)
     INCLUDE (published_at, entry_id) WHERE score > 0;
 CREATE INDEX stories_carried ON stories (sites DESC, mentioned_at DESC) WHERE sites > 1;
+CREATE INDEX stories_first_source ON stories ((source_ids[1]), mentioned_at DESC, id);
+CREATE INDEX entries_joined ON entries (id) INCLUDE (story_id) WHERE id <> story_id;
 
 -- Feeds derive a story's id from its lowest entry id, or from a lower number handed on to an entry.
 CREATE TABLE feed_ids (
