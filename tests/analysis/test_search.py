@@ -2,11 +2,12 @@ import random
 
 import pytest
 
+from devtrends.analysis.search.conditions import Words
 from devtrends.analysis.search.documents import document
-from devtrends.analysis.search.lexemes import indexed_part, of_word, read
-from devtrends.analysis.search.query import MAX_QUERY_WORDS, parse_query
-from devtrends.analysis.search.snippets import SNIPPET_LENGTH, snippet
-from devtrends.text.words import split
+from devtrends.analysis.search.lexemes import SPELLINGS, indexed_part, of_word, read
+from devtrends.analysis.search.query import MAX_QUERY_WORDS, Query, parse_query
+from devtrends.analysis.search.snippets import SNIPPET_LENGTH, highlights, snippet
+from devtrends.text.words import pattern, split
 
 
 def marked(text, query):
@@ -58,6 +59,18 @@ def test_a_snippet_is_the_passage_with_most_of_the_query():
 )
 def test_a_snippet_marks_what_the_index_matched(text, query, words):
     assert marked(text, query) == words
+
+
+def test_every_word_is_marked_by_each_of_its_lexemes():
+    pick = random.Random(2)
+    parts = [*".+#'’ _é数?", "C", "js", "NET", "3", "s", "v", "a", "dying", "skies", "only"]
+    parts += ["Happy", "hoping", "ability", "ies", *SPELLINGS]
+    for _ in range(1000):
+        text = "".join(pick.choices(parts, k=5))
+        words = list(pattern(text).finditer(text))
+        for lexeme in {lexeme for word in words for lexeme in of_word(word[0])}:
+            expected = [word.span() for word in words if lexeme in of_word(word[0])]
+            assert highlights(text, Query(Words(((lexeme,),)))) == expected, (text, lexeme)
 
 
 def test_without_a_match_a_snippet_is_the_opening_without_layout():

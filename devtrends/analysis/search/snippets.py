@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import islice
 
 from devtrends.analysis.search.conditions import Words
 from devtrends.analysis.search.documents import MAX_TITLE_LENGTH
-from devtrends.analysis.search.lexemes import indexed_part, read
+from devtrends.analysis.search.lexemes import SPELLINGS, indexed_part, of_word
 from devtrends.analysis.search.query import Query
 from devtrends.text.words import INVISIBLE, pattern
 
@@ -14,7 +15,7 @@ Span = tuple[int, int]
 
 SNIPPET_LENGTH = 220
 _MOST_MATCHES = 30  # of each word or phrase
-_LAYOUT = re.compile(r"^(?:`{3,}.*|#{1,6} |- )", re.MULTILINE)
+_LAYOUT = re.compile(r"\n(?:`{3,}.*|#{1,6} |- )")
 
 
 def highlights(title: str, query: Query) -> list[Span]:
@@ -22,6 +23,8 @@ def highlights(title: str, query: Query) -> list[Span]:
     if not query.wanted_words:
         return []
     title = title[:MAX_TITLE_LENGTH]
+    if title.isascii():
+        return sorted({span for _, spans in _matches(title, query.wanted_words) for span in spans})
     # The title is shown as it is, so offsets must allow for the characters that words pass over.
     kept = [
         at for at, c in enumerate(title) if not (INVISIBLE.match(c) or "\u0300" <= c <= "\u036f")
@@ -33,7 +36,7 @@ def highlights(title: str, query: Query) -> list[Span]:
 
 def snippet(text: str, query: Query) -> tuple[str, list[Span]]:
     """The line's worth of `text` that holds most of the query, and where its words are in it."""
-    text = " ".join(_LAYOUT.sub("", indexed_part(text)).split())
+    text = " ".join(_LAYOUT.sub("\n", "\n" + indexed_part(text)).split())
     matches = _matches(text, [words for words in query.wanted_words if not words.in_title])
 
     def covered(index: int) -> int:
@@ -62,23 +65,42 @@ def _matches(text: str, wanted: Sequence[Words]) -> list[tuple[Words, list[Span]
     """Each occurrence with the spans of its words, in the text's order."""
     if not wanted:
         return []
-    lexemes = read(text)
-    starts: dict[str, list[int]] = {phrase[0]: [] for words in wanted for phrase in words.phrases}
-    for at, word in enumerate(lexemes):
-        for lexeme in word:
-            if lexeme in starts:
-                starts[lexeme].append(at)
+    word_pattern, lexemes = pattern(text), cache(of_word)
+    starts: dict[str, list[Span]] = {phrase[0]: [] for words in wanted for phrase in words.phrases}
+    for stretch in _stretches(text, _clue(tuple(starts))):
+        for word in word_pattern.finditer(text, *stretch):
+            for lexeme in lexemes(word[0]):
+                if lexeme in starts:
+                    starts[lexeme].append(word.span())
 
-    def occurrences(words: Words) -> Iterator[range]:
-        for phrase in words.phrases:
-            for at in starts[phrase[0]]:
-                run = lexemes[at : at + len(phrase)]
-                pairs = zip(phrase, run, strict=False)
-                if len(run) == len(phrase) and all(not want or want in has for want, has in pairs):
-                    yield range(at, at + len(phrase))
+    def occurrences(words: Words) -> Iterator[list[Span]]:
+        for first, *rest in words.phrases:
+            for span in starts[first]:
+                run = list(islice(word_pattern.finditer(text, span[1]), len(rest)))
+                pairs = zip(rest, run, strict=False)
+                if len(run) == len(rest) and all(not p or p in lexemes(w[0]) for p, w in pairs):
+                    yield [span, *(word.span() for word in run)]
 
-    found = [(w, run) for w in wanted for run in islice(occurrences(w), _MOST_MATCHES)]
-    found.sort(key=lambda each: each[1].start)
-    last = max((run.stop for _, run in found), default=0)
-    spans = [match.span() for match in islice(pattern(text).finditer(text), last)]
-    return [(words, spans[run.start : run.stop]) for words, run in found if run.stop <= len(spans)]
+    found = [(w, spans) for w in wanted for spans in islice(occurrences(w), _MOST_MATCHES)]
+    return sorted(found, key=lambda match: match[1][0])
+
+
+def _stretches(text: str, clue: re.Pattern[bytes]) -> Iterator[Span]:
+    """From space to space around each clue. To read every word would take longer than a search."""
+    plain, end = text.encode("ascii", "replace").lower(), 0
+    while hit := clue.search(plain, end):
+        end = text.find(" ", hit.start()) + 1 or len(text)
+        yield text.rfind(" ", 0, hit.start()) + 1, end
+
+
+@lru_cache(maxsize=16)
+def _clue(lexemes: tuple[str, ...]) -> re.Pattern[bytes]:
+    """Found in each word that has one of these, in lower case and with "?" for all but ASCII.
+
+    A lexeme starts as its word or a part of that does, and only its ending differs.
+    """
+    clues = {r"\?"}
+    for form in (*lexemes, *(word for word, own in SPELLINGS.items() if {*own} & {*lexemes})):
+        first, *rest = map(re.escape, form.lstrip(".")[: max(min(len(form) - 2, 3), 1)])
+        clues.add(r"\W?".join([first + "(?<![a-z].)" * first.isalpha(), *rest]))
+    return re.compile("|".join(filter(str.isascii, clues)).encode())
