@@ -1,14 +1,14 @@
 """Counts of terms and topics over time."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 
 from devtrends.analysis.search.rules import Rules
 from devtrends.analysis.trends import rising as rules
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import Filter
+from devtrends.store.queries.filters import Filter, read_transaction
 from devtrends.store.queries.ranking import ranked
 from devtrends.store.queries.selection import hidden_ids, select
 from devtrends.wording import counted
@@ -76,24 +76,27 @@ async def read_trends(
 ) -> Trends:
     """Rising terms, or topics, in the `window` that ends at `now`, strongest first."""
     counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
-    counter = replace(counter, hidden=await _hidden(counter, mutes, public=public))
-    totals, oldest = await counter.totals()
-    if not totals.stories:
-        return Trends([])
-    if counter.lacks_past(totals, oldest):
-        return Trends([], too_little_past=_too_little_past(totals))
-    candidates = rules.shortlist(await counter.present(totals.least_stories), totals)
-    stories = await counter.stories([trend.term for trend in candidates])
-    if not topics:
-        wanted = Filter(until=now + _INSTANT, public=public, rules=mutes or Rules())
-        await _add_attention(conn, stories, wanted, now)
+    async with read_transaction(conn):
+        counter = replace(counter, hidden=await _hidden(counter, mutes, public=public))
+        totals, oldest = await counter.totals()
+        if not totals.stories:
+            return Trends([])
+        if counter.lacks_past(totals, oldest):
+            return Trends([], too_little_past=_too_little_past(totals))
+        present = await counter.present(totals.least_stories)
+        ages = await counter.ages([each.term for each in present])
+        counts = (each._replace(past=len(ages[each.term])) for each in present)
+        candidates = rules.shortlist(counts, totals)
+        stories = await counter.stories([trend.term for trend in candidates])
+        if not topics:
+            wanted = Filter(until=now + _INSTANT, public=public, rules=mutes or Rules())
+            await _add_attention(conn, stories, wanted, now)
     windows = HISTORY
     if oldest and totals.past_stories == _MAX_PAST_STORIES:
         windows = min(windows, (now - oldest) // counter.window)
     lines = rules.rank(candidates, stories, totals)[:limit]
     trends = [rules.headed(line, totals) for line in lines]
-    ages = await counter.ages([trend.term for trend in trends]) if trends else {}
-    return Trends([_term(trend, ages, windows, counter) for trend in trends])
+    return Trends([_term(trend, ages[trend.term], windows, counter) for trend in trends])
 
 
 async def _hidden(counter: "_Counter", mutes: Rules | None, *, public: bool) -> list[int]:
@@ -131,16 +134,14 @@ async def _add_attention(
         own[:] = [story._replace(attention=votes.get(story.id, 0)) for story in own]
 
 
-def _term(
-    trend: rules.Trend, ages: Mapping[tuple[str, int], int], windows: int, counter: "_Counter"
-) -> RisingTerm:
+def _term(trend: rules.Trend, ages: bytes, windows: int, counter: "_Counter") -> RisingTerm:
     return RisingTerm(
         term=trend.label.lower(),
         label=trend.label,
         count=trend.count,
         expected=round(trend.expected, 2),
         score=round(trend.score, 2),
-        history=[*(ages.get((trend.term, n), 0) for n in range(windows - 1, 0, -1)), trend.count],
+        history=[*map(ages.count, range(windows - 1, 0, -1)), trend.count],
         related=list(trend.related),
         stories=[StoryLink(s.id, s.title, s.url) for s in trend.stories[:_LEADING_STORIES]],
         key=trend.term,
@@ -154,16 +155,21 @@ async def topic_history(
 ) -> list[TopicHistory]:
     """The largest topic first."""
     start = datetime.combine(now.astimezone(UTC), time(), UTC) - timedelta(days=days - 1)
-    rows = await conn.fetch(
-        """SELECT topic, day, count(*) FROM (
-               SELECT unnest(topics) AS topic, date_part('day', dated_at - $1)::int AS day
-               FROM story_terms WHERE dated_at BETWEEN $1 AND $2
-                 AND story_id NOT IN (SELECT unnest($3::bigint[]))
-           ) t GROUP BY topic, day""",
-        start,
-        now,
-        await hidden_ids(conn, start, now, mutes, public=public),
-    )
+    async with read_transaction(conn):
+        rows = await conn.fetch(
+            f"""SELECT topic, day::int - 1, stories
+                FROM generate_series($1::timestamptz, $2, '1 day') WITH ORDINALITY d (start, day),
+                LATERAL (
+                    SELECT topic, count(*) AS stories FROM (
+                        SELECT unnest(topics) AS topic FROM story_terms
+                        WHERE dated_at >= start AND dated_at < start + '1 day' AND dated_at <= $2
+                          AND {_IS_SHOWN}
+                    ) t GROUP BY topic
+                ) counted""",
+            start,
+            now,
+            await hidden_ids(conn, start, now, mutes, public=public),
+        )
     histories: defaultdict[str, list[int]] = defaultdict(lambda: [0] * days)
     for topic, day, count in rows:
         histories[topic][day] = count
@@ -174,11 +180,11 @@ async def topic_history(
 
 
 # In every query below, $1 and $2 are the ends of a span, and $3 the stories that are not shown.
-_SPAN = """story_terms WHERE dated_at > $1 AND dated_at <= $2
-    AND story_id NOT IN (SELECT unnest($3::bigint[]))"""
+# Written so, PostgreSQL 14 too looks the id up in a hash table.
+_IS_SHOWN = "(story_id = ANY ($3::bigint[])) IS FALSE"
+_SPAN = f"story_terms WHERE dated_at > $1 AND dated_at <= $2 AND {_IS_SHOWN}"
 _PAST = f"{_SPAN} ORDER BY dated_at DESC LIMIT {_MAX_PAST_STORIES}"
-# IS TRUE keeps this a hashed subplan. As a join, the planner guesses ten terms and nests loops.
-_IS_WANTED = """(term IN (SELECT unnest($4::text[]) COLLATE "C")) IS TRUE"""
+_IS_WANTED = "term = ANY ($4::text[])"
 
 
 @dataclass(frozen=True)
@@ -230,7 +236,7 @@ class _Counter:
         return rules.Window(stories, publishers, past, self.of_topics), oldest
 
     async def present(self, least: int) -> list[rules.TermCount]:
-        """The terms that are in `least` stories, or in two of one event."""
+        """The terms that are in `least` stories, or in two of one event, without their past."""
         together: dict[str, int] = {}
         if not self.of_topics:
             rows = await self.conn.fetch(
@@ -250,31 +256,23 @@ class _Counter:
             list(together),
             least,
         )
+        return [rules.TermCount(term, n, together.get(term, 0), 0) for term, n in present]
+
+    async def ages(self, terms: Sequence[str]) -> defaultdict[str, bytes]:
+        """For each term, a byte for each story of its past: how many windows ago that was."""
         rows = await self.conn.fetch(
-            f"""SELECT term, count(*) FROM (
-                    SELECT unnest(terms) AS term
-                    FROM (SELECT {self._column} AS terms FROM {_PAST}) s
+            f"""SELECT term, string_agg(age, '') FROM (
+                    SELECT unnest(terms) AS term, age FROM (
+                        SELECT {self._column} AS terms, set_byte(
+                            '0', 0, {HISTORY} - width_bucket(dated_at, $5::timestamptz[])) AS age
+                        FROM {_PAST}
+                    ) s
                 ) t WHERE {_IS_WANTED} GROUP BY term""",
             *self._past,
-            [term for term, _ in present],
-        )
-        past: dict[str, int] = {term: count for term, count in rows}
-        return [rules.TermCount(t, n, together.get(t, 0), past.get(t, 0)) for t, n in present]
-
-    async def ages(self, terms: Sequence[str]) -> dict[tuple[str, int], int]:
-        """How many stories had each term, by how many windows ago that was."""
-        rows = await self.conn.fetch(
-            f"""SELECT term, age, count(*) FROM (
-                    SELECT unnest(terms) AS term,
-                           least(1 + floor(date_part('epoch', $2 - dated_at) / $5), 99)::int AS age
-                    FROM (SELECT {self._column} AS terms, dated_at FROM {_PAST}) s
-                    WHERE terms && $4::text[]
-                ) t WHERE {_IS_WANTED} GROUP BY term, age""",
-            *self._past,
             terms,
-            self.window.total_seconds(),
+            [self.back(self.window * n) + _INSTANT for n in range(HISTORY, 1, -1)],
         )
-        return {(term, age): count for term, age, count in rows}
+        return defaultdict(bytes, {term: ages for term, ages in rows})
 
     async def stories(self, terms: Sequence[str]) -> defaultdict[str, list[rules.TermStory]]:
         """Each term's stories in the window, the most mentioned and then the newest first."""
@@ -295,7 +293,4 @@ class _Counter:
             list({each for row in chosen for each in row["ids"]}),
         )
         known = {row["id"]: rules.TermStory(*row) for row in rows}
-        # A story may have been joined to another between the two statements.
-        return defaultdict(
-            list, {term: [known[each] for each in ids if each in known] for term, ids in chosen}
-        )
+        return defaultdict(list, {term: [known[each] for each in ids] for term, ids in chosen})
