@@ -9,6 +9,7 @@ Pages are asked for over HTTP, by a lone visitor who finds nothing remembered.
 
 import argparse
 import asyncio
+import gc
 import random
 import re
 import statistics
@@ -200,6 +201,8 @@ async def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     args = parser.parse_args()
     config = configuration(args.dsn)
+    gc.freeze()  # as every command does
+    gc.set_threshold(10_000)
     async with Database(args.dsn) as db, db.connect() as conn:
         await migrate(db)
         if not await conn.fetchval("SELECT count(*) FROM story_events"):

@@ -1,9 +1,12 @@
 """The score of a story or event: who carried it, how it did there, and how long ago."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import chain
+from math import fsum
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 HALF_AGE = timedelta(hours=36)  # the age at which a vote counts half
@@ -36,18 +39,20 @@ class Vote:
     usual: float | None
     weight: float
     freshness: float
+    value: float  # weight times freshness
     crowding: float = 1
-
-    @property
-    def value(self) -> float:
-        return self.weight * self.freshness
 
 
 @dataclass(frozen=True, slots=True)
 class Ranked:
     stories: list[int]  # the best first
     score: float  # the votes' values, each times its crowding
-    votes: list[Vote]  # one a site
+    source_votes: list[Vote]
+
+    @property
+    def votes(self) -> list[Vote]:
+        """Those that count: one a site."""
+        return _by_site(self.source_votes)
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,14 @@ class Scale:
     weights: Mapping[str, float] = field(default_factory=dict)  # the operator's, by source
 
     def vote(self, mention: VotingMention, engagement: float | None) -> Vote:
-        usual = self.usual.get(mention.source)
-        weight = min(_ratio(engagement, usual) ** DAMPING, MAX_WEIGHT)
-        if mention.points is not None and mention.points <= 0:
-            weight = NO_POINTS if self.now else 0
+        usual, points = self.usual.get(mention.source), mention.points
+        weight = self.weights.get(mention.source, 1)
+        if points is not None and points <= 0:
+            weight *= NO_POINTS if self.now else 0
+        elif engagement is not None:
+            weight *= min(_ratio(engagement, usual) ** DAMPING, MAX_WEIGHT)
         fresh = freshness(mention.dated_at, self.now) if self.now else 1
-        return Vote(mention, engagement, usual, weight * self.weights.get(mention.source, 1), fresh)
+        return Vote(mention, engagement, usual, weight, fresh, weight * fresh)
 
 
 def rank(mentions: Iterable[VotingMention], scale: Scale) -> list[Ranked]:
@@ -74,11 +81,11 @@ def rank(mentions: Iterable[VotingMention], scale: Scale) -> list[Ranked]:
         key = mention.story if mention.event is None else -mention.event
         groups[key].append(scale.vote(mention, mention.engagement))
     rivals = [(_best_first(votes), _pooled(votes, scale)) for votes in groups.values()]
-    rivals.sort(key=lambda rival: rival[0])
+    rivals.sort(key=itemgetter(0))
     rivals.sort(key=lambda rival: (_total(rival[1]), rival[1][0].mention.dated_at), reverse=True)
     _crowd([votes for _, votes in rivals])
-    ranked = [Ranked(stories, _total(votes), _by_site(votes)) for stories, votes in rivals]
-    return sorted(ranked, key=lambda r: -r.score)
+    ranked = [Ranked(stories, _total(votes), votes) for stories, votes in rivals]
+    return sorted(ranked, key=attrgetter("score"), reverse=True)
 
 
 def freshness(dated_at: datetime, now: datetime) -> float:
@@ -107,16 +114,20 @@ def _by_site(votes: list[Vote]) -> list[Vote]:
 
 
 def _total(votes: list[Vote]) -> float:
-    return sum(vote.value * vote.crowding for vote in _by_site(votes))
+    if len(votes) == 1:
+        return votes[0].value * votes[0].crowding
+    by_site = {vote.mention.site: vote for vote in votes}
+    counted = votes if len(by_site) == len(votes) else _by_site(votes)
+    return fsum([vote.value * vote.crowding for vote in counted])
 
 
 def _best_first(votes: list[Vote]) -> list[int]:
     """An event's stories, with engagement counted again, since big ones all reach the cap."""
+    if votes[0].mention.event is None:
+        return [votes[0].mention.story]
     by_story = defaultdict(list)
     for vote in votes:
         by_story[vote.mention.story].append(vote)
-    if len(by_story) == 1:
-        return list(by_story)
 
     def strength(story: int) -> float:
         return sum(
@@ -128,10 +139,11 @@ def _best_first(votes: list[Vote]) -> list[int]:
 
 def _pooled(votes: list[Vote], scale: Scale) -> list[Vote]:
     """One a source: its strongest, with the engagement of its other stories added."""
-    if len(votes) == 1:
+    votes = sorted(votes, key=attrgetter("value"), reverse=True)
+    if len({vote.mention.source for vote in votes}) == len(votes):
         return votes
     by_source: defaultdict[str, dict[int, Vote]] = defaultdict(dict)
-    for vote in sorted(votes, key=lambda vote: -vote.value):
+    for vote in votes:
         by_source[vote.mention.source].setdefault(vote.mention.story, vote)
     pooled = []
     for best, *others in (stories.values() for stories in by_source.values()):
@@ -147,18 +159,20 @@ def _crowd(rivals: list[list[Vote]]) -> None:
     `rivals` come strongest first. The sources without points also share one order of places, or
     sixty blogs would take sixty first places.
     """
-    ahead: Counter[str] = Counter()
-    for vote in sorted((vote for votes in rivals for vote in votes), key=_heat, reverse=True):
-        vote.crowding = _place(ahead[vote.mention.source])
-        ahead[vote.mention.source] += 1
+    by_source = defaultdict(list)
+    for vote in chain.from_iterable(rivals):
+        by_source[vote.mention.source].append(vote)
+    for own in by_source.values():
+        for place, vote in enumerate(sorted(own, key=_heat, reverse=True)):
+            vote.crowding = _place(place)
     unscored = []
     for votes in rivals:
         if own := [vote for vote in votes if vote.mention.points is None]:
-            factor = UNSCORED.get(len(_by_site(own)), 1)
+            factor = UNSCORED.get(len({vote.mention.site for vote in own}), 1)
             for vote in own:
                 vote.crowding *= factor
             unscored.append(((_total(own), _total(votes)), own))
-    for place, (_, own) in enumerate(sorted(unscored, key=lambda pair: pair[0], reverse=True)):
+    for place, (_, own) in enumerate(sorted(unscored, key=itemgetter(0), reverse=True)):
         for vote in own:
             vote.crowding *= _place(place)
 

@@ -1,8 +1,9 @@
 """The stories of a period that could reach the top of a list. Only these are scored."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from math import ceil
 
 from devtrends.analysis.ranking import HALF_AGE
 from devtrends.store.postgres.database import Connection
@@ -18,7 +19,6 @@ WIDELY_CARRIED = 100
 WEEK = timedelta(days=7)
 _MOST_PER_SOURCE = 500
 _TRIES = 40  # stories that are tried against the filter, for each that is wanted
-_MOST_IN_A_WEEK = 50_000
 
 
 @dataclass(frozen=True)
@@ -52,20 +52,21 @@ async def contenders(
     is_cut = len(latest) >= enough
     ids = [place.story for place in (latest[: max(LATEST, 2 * depth)] if is_cut else latest)]
     per_source = min(max(PER_SOURCE, depth), _MOST_PER_SOURCE)
-    picker = _Picker(conn, chosen, now, best, per_source, latest)
+    picker = _Picker(conn, chosen, now, best, per_source)
     # A story of a past period may have been mentioned since, and is then not among its latest.
     is_past = best and chosen.wanted.until is not None
     if is_cut and not best and not chosen.query.exact and latest[-1].dated_at < picker.start:
         ids += [place.story for place in latest if place.dated_at >= picker.start]
     elif is_cut or is_past:
         few = None if is_cut else list(ids)
+        ways = [picker.each_source(), picker.weighted()]
         if is_cut and best and (few := await _if_few(conn, chosen)):
-            ids += await picker.strongest_among(few)
+            ways += picker.strongest_among(few)
         if few is None or is_past:
-            ids += await picker.most_points() + await picker.widest()
-        ids += await picker.each_source() + await picker.weighted()
+            ways += [*picker.most_points(), picker.widest()]
         if by_event and best:
-            ids += await picker.largest_events(few)
+            ways.append(picker.largest_events(few))
+        ids += await picker.pick(ways, is_brief=not chosen.is_narrow)
     return Contenders(list(set(ids).difference(leave_out)), is_cut, searched_since)
 
 
@@ -78,9 +79,7 @@ async def _latest(
         horizon = await find_horizon(conn, chosen, most)
         found = await matches(conn, chosen, horizon=horizon, after=START, limit=most)
         return found, horizon.since if horizon else None
-    bind = Arguments()
-    sql = chosen.first(bind, "s.mentioned_at", "mentioned_at DESC, id", most)
-    rows = await conn.fetch(sql, *bind)
+    rows = await chosen.first(conn, Arguments(), "s.mentioned_at", "mentioned_at DESC, id", most)
     return [Place(*row) for row in rows], None
 
 
@@ -88,11 +87,51 @@ async def _if_few(conn: Connection, chosen: Selection) -> list[int] | None:
     """All that pass the filter, mutes aside: those are asked later, of the ones that are picked."""
     if chosen.query.exact:
         return None
-    bind, wanted = Arguments([FEW]), replace(chosen.wanted, muted=True)
-    conditions = replace(chosen, wanted=wanted).conditions(bind)
-    conditions += time_conditions(wanted, "s.mentioned_at", bind)
+    bind = Arguments([FEW])
+    conditions = chosen.conditions(bind) + time_conditions(chosen.wanted, "s.mentioned_at", bind)
     rows = await conn.fetch(f"SELECT id FROM stories s WHERE {all_of(conditions)} LIMIT $1", *bind)
     return [row["id"] for row in rows] if len(rows) < FEW else None
+
+
+@dataclass
+class _Queue:
+    """Entries or stories, the most promising first, of which the first few that pass are wanted."""
+
+    ids: Sequence[int]
+    wanted: int
+    is_cut: bool  # more could be read
+    tried: int = 0
+    found: list[int] = field(default_factory=list)  # stories
+
+    def take(self) -> Sequence[int]:
+        """The next to try: somewhat more than it should need, by how many have passed so far."""
+        tries = (self.tried + 1) / (len(self.found) + 1)
+        start = self.tried
+        if (missing := self.wanted - len(self.found)) > 0:
+            self.tried += max(ceil(tries * (1.25 * missing + 5)), self.tried)
+        return self.ids[start : self.tried]
+
+
+@dataclass(frozen=True)
+class _Way:
+    """One way for a story to be strong. Its queues take turns to fill its places."""
+
+    sql: str  # a SELECT of one array of ids a queue
+    bind: Arguments
+    each: int  # stories that are wanted of each queue
+    places: int
+    longest: int | None = None  # if set, the last parameter limits each queue: to this at most
+
+    async def queues(self, conn: Connection, *, is_brief: bool) -> list[_Queue]:
+        length = self.longest and (min(2 * self.each, self.longest) if is_brief else self.longest)
+        rows = await conn.fetch(self.sql, *self.bind, *([length] if length else []))
+        return [
+            _Queue(ids, self.each, is_cut=len(ids) == length != self.longest) for (ids,) in rows
+        ]
+
+    def stories(self, queues: Sequence[_Queue]) -> list[int]:
+        turns = (each for queue in queues for each in enumerate(queue.found[: self.each]))
+        return [story for _, story in sorted(turns)[: self.places]]
 
 
 @dataclass(frozen=True)
@@ -104,7 +143,6 @@ class _Picker:
     now: datetime
     best: bool
     per_source: int
-    latest: list[Place]
 
     @property
     def _end(self) -> datetime:
@@ -121,130 +159,103 @@ class _Picker:
     def _in_span(self, column: str, start: datetime, bind: Arguments) -> str:
         return all_of(time_conditions(replace(self.chosen.wanted, since=start), column, bind))
 
-    def _is_chosen(self, bind: Arguments) -> str:
-        """As far back as `latest` reaches, it answers without a text being read."""
-        asked = all_of(self.chosen.conditions(bind))
-        if not self.latest:
-            return asked
-        column = "s.dated_at" if self.chosen.query.exact else "s.mentioned_at"
-        is_reached = [f"{column} > {bind(self.latest[-1].dated_at)}"]
-        is_reached += time_conditions(Filter(until=self.chosen.wanted.until), column, bind)
-        ids = bind([place.story for place in self.latest])
-        return f"CASE WHEN {all_of(is_reached)} THEN s.id = ANY ({ids}::bigint[]) ELSE {asked} END"
+    async def pick(self, ways: Sequence[_Way], *, is_brief: bool) -> list[int]:
+        """The filter is asked about all queues at once, since that costs little more than one.
 
-    def _passes(self, story_id: str, bind: Arguments, *more: str) -> str:
-        """Asked story by story, since a query over all of them can cost far more."""
-        conditions = all_of([*more, self._is_chosen(bind)])
-        return f"(SELECT {conditions} FROM stories s WHERE s.id = {story_id})"
+        With `is_brief`, a way's whole queues are read only if their starts do not do.
+        """
+        read = [(way, await way.queues(self.conn, is_brief=is_brief)) for way in ways]
+        queues = [queue for _, own in read for queue in own]
+        while tries := [(queue, ids) for queue in queues if (ids := queue.take())]:
+            story_of = await self._passing({each for _, ids in tries for each in ids})
+            for queue, ids in tries:
+                queue.found += (story_of[each] for each in ids if each in story_of)
+        short = [way for way, own in read if any(q.is_cut and len(q.found) < q.wanted for q in own)]
+        found = [story for way, own in read if way not in short for story in way.stories(own)]
+        return found + (await self.pick(short, is_brief=False) if short else [])
 
-    async def _ids(self, sql: str, bind: Arguments) -> list[int]:
-        return [row[0] for row in await self.conn.fetch(sql, *bind)]
+    async def _passing(self, entry_ids: Collection[int]) -> dict[int, int]:
+        """The story of each of these entries, if it passes."""
+        rows = await self.conn.fetch(
+            "SELECT id, story_id FROM entries WHERE id = ANY ($1::bigint[]) AND id <> story_id",
+            sorted(entry_ids),
+        )
+        story_of = {each: each for each in entry_ids} | {entry: story for entry, story in rows}
+        span = Filter(since=self.start, until=None if self.best else self.chosen.wanted.until)
+        passing = await self.chosen.passing(self.conn, set(story_of.values()), span)
+        shown = await self.chosen.unmuted(self.conn, passing)
+        return {entry: story for entry, story in story_of.items() if story in shown}
 
-    def _posts(self, start: datetime, which: str, order: str, most: int, bind: Arguments) -> str:
-        """The `story_id` of source `o`'s first `most` posts in this order that pass the filter."""
+    def _posts(self, start: datetime, which: str, order: str, bind: Arguments) -> str:
+        """An array of the entries of source `o`, in this order."""
         posted = self._in_span("least(published_at, first_seen_at)", start, bind)
-        more = [] if self.best else [self._in_span("s.mentioned_at", start, bind)]
-        conditions = all_of([*more, self._is_chosen(bind)])
-        # Most entries give their story its id, which saves looking them up.
-        return f"""SELECT story_id, row_number() OVER () AS turn FROM (
-                SELECT coalesce(
-                    (SELECT CASE WHEN {conditions} THEN s.id ELSE 0 END FROM stories s
-                     WHERE s.id = entry_id),
-                    (SELECT CASE WHEN {conditions} THEN s.id END FROM stories s
-                     WHERE s.id = (SELECT story_id FROM entries WHERE id = entry_id))
-                ) AS story_id FROM (
-                    SELECT entry_id FROM mentions
-                    WHERE source_id = o.id AND {which} AND first_seen_at >= {bind(start)}
-                      AND {posted}
-                    ORDER BY {order} LIMIT {_TRIES * most}
-                ) m OFFSET 0
-            ) tried WHERE story_id > 0 LIMIT {most}"""
+        return f"""ARRAY(
+            SELECT entry_id FROM mentions
+            WHERE source_id = o.id AND {which} AND first_seen_at >= {bind(start)} AND {posted}
+            ORDER BY {order} LIMIT {bind.next})"""
 
-    async def most_points(self) -> list[int]:
-        found = []
+    def most_points(self) -> Iterator[_Way]:
+        most = self.per_source
         for start in {self.start, self.start if self.best else self._back(HALF_AGE)}:
             bind = Arguments()
-            posts = self._posts(start, "score > 0", "score DESC", self.per_source, bind)
-            found += await self._ids(
-                f"""SELECT story_id FROM sources o, LATERAL ({posts}) own
-                    ORDER BY turn, story_id LIMIT {ALL + 4 * self.per_source}""",
-                bind,
-            )
-        return found
+            posts = self._posts(start, "score > 0", "score DESC, first_seen_at", bind)
+            yield _Way(f"SELECT {posts} FROM sources o", bind, most, ALL + 4 * most, _TRIES * most)
 
-    async def strongest_among(self, story_ids: list[int]) -> list[int]:
+    def strongest_among(self, story_ids: list[int]) -> Iterator[_Way]:
         bind = Arguments([story_ids])
         posted = self._in_span("least(m.published_at, m.first_seen_at)", self.start, bind)
-        passes = self._passes("each.id", bind)
-        return await self._ids(
-            f"""(SELECT id FROM (
-                    SELECT array_agg(story_id ORDER BY score DESC) AS ids
-                    FROM entries e JOIN mentions m ON m.entry_id = e.id
-                    WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
-                    GROUP BY source_id
-                 ) by_source, LATERAL (
-                    SELECT id, row_number() OVER () AS turn FROM unnest(ids) each (id)
-                    WHERE {passes} LIMIT {self.per_source}
-                 ) own ORDER BY turn, id LIMIT {ALL + 4 * self.per_source})
-                UNION ALL
-                (SELECT id FROM (
-                    SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
-                    ORDER BY sites DESC, mentioned_at DESC OFFSET 0
-                 ) each WHERE {passes} LIMIT {WIDELY_CARRIED})""",
-            bind,
-        )
+        sql = f"""SELECT array_agg(story_id ORDER BY score DESC)
+                  FROM entries e JOIN mentions m ON m.entry_id = e.id
+                  WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
+                  GROUP BY source_id"""
+        yield _Way(sql, bind, self.per_source, ALL + 4 * self.per_source)
+        sql = """SELECT ARRAY(SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
+                              ORDER BY sites DESC, mentioned_at DESC)"""
+        yield _Way(sql, Arguments([story_ids]), WIDELY_CARRIED, WIDELY_CARRIED)
 
-    async def each_source(self) -> list[int]:
+    def each_source(self) -> _Way:
         """So that a flood from one source displaces no other."""
         bind = Arguments()
         recent = self._in_span("mentioned_at", self._back(WEEK), bind)
-        return await self._ids(
-            f"""SELECT id FROM (
-                    SELECT id FROM (
-                        SELECT (array_agg(id))[:{PER_SOURCE}] AS latest FROM (
-                            SELECT id, source_ids[1] AS source_id FROM stories s
-                            WHERE {all_of([recent, *self.chosen.options(bind)])}
-                            ORDER BY mentioned_at DESC, id LIMIT {_MOST_IN_A_WEEK}
-                        ) week GROUP BY source_id
-                    ) by_source, unnest(latest) WITH ORDINALITY AS own (id, turn)
-                    ORDER BY turn, id DESC LIMIT {ALL // 2}
-                ) each WHERE {self._passes("each.id", bind)}""",
-            bind,
-        )
+        options = all_of(self.chosen.options(bind))  # IS TRUE keeps their index out of the loop
+        sql = f"""SELECT ARRAY(
+            SELECT own.id FROM sources o, unnest(ARRAY(
+                SELECT id FROM stories s
+                WHERE source_ids[1] = o.id AND {recent} AND ({options}) IS TRUE
+                ORDER BY mentioned_at DESC, id LIMIT {PER_SOURCE}
+            )) WITH ORDINALITY AS own (id, turn)
+            ORDER BY turn, own.id DESC LIMIT {ALL // 2})"""
+        return _Way(sql, bind, ALL // 2, ALL // 2)
 
-    async def weighted(self) -> list[int]:
+    def weighted(self) -> _Way:
         """The latest of each source that the operator favours."""
         weights, sources = self.chosen.wanted.rules.weights, self.chosen.sources
         bind = Arguments([[id_ for name, id_ in sources.items() if weights.get(name, 1) > 1]])
-        order = "first_seen_at DESC, published_at DESC"
-        posts = self._posts(self.start, "true", order, PER_SOURCE, bind)
-        return await self._ids(
-            f"""SELECT story_id FROM unnest($1::integer[]) o (id), LATERAL ({posts}) own
-                ORDER BY turn, story_id LIMIT {ALL // 2}""",
-            bind,
-        )
+        posts = self._posts(self.start, "true", "first_seen_at DESC, published_at DESC", bind)
+        sql = f"SELECT {posts} FROM unnest($1::integer[]) o (id)"
+        return _Way(sql, bind, PER_SOURCE, ALL // 2, _TRIES * PER_SOURCE)
 
-    async def widest(self) -> list[int]:
+    def widest(self) -> _Way:
         bind = Arguments()
-        return await self._ids(
-            f"""SELECT id FROM (
-                    SELECT id FROM stories
-                    WHERE sites > 1 AND {self._in_span("mentioned_at", self.start, bind)}
-                    ORDER BY sites DESC, mentioned_at DESC LIMIT {_TRIES * self.per_source}
-                ) each WHERE {self._passes("each.id", bind)} LIMIT {WIDELY_CARRIED}""",
-            bind,
-        )
+        sql = f"""SELECT ARRAY(
+            SELECT id FROM stories
+            WHERE sites > 1 AND {self._in_span("mentioned_at", self.start, bind)}
+            ORDER BY sites DESC, mentioned_at DESC LIMIT {bind.next})"""
+        return _Way(sql, bind, WIDELY_CARRIED, WIDELY_CARRIED, _TRIES * self.per_source)
 
-    async def largest_events(self, among: list[int] | None) -> list[int]:
+    def largest_events(self, among: list[int] | None) -> _Way:
         """One story of each."""
-        bind = Arguments([among])
-        in_span = self._in_span("s.mentioned_at", self.start, bind)
-        return await self._ids(
-            f"""SELECT id FROM (
-                    SELECT max(story_id) AS id FROM story_events
-                    WHERE $1::bigint[] IS NULL OR story_id = ANY ($1)
-                    GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
-                ) each WHERE {self._passes("each.id", bind, in_span)}
-                LIMIT {WIDELY_CARRIED // 2}""",
-            bind,
-        )
+        bind, wanted = Arguments([among]), self.chosen.wanted
+        # A narrow filter has all of them tried, and turns most down without a look at the story.
+        span = Filter(until=wanted.until) if self.chosen.is_narrow else wanted
+        in_span = time_conditions(span, "mentioned_at", bind)
+        is_among = "($1::bigint[] IS NULL OR story_id = ANY ($1))"
+        is_tried = f"(SELECT {all_of(in_span)} FROM stories WHERE id = each.id)"
+        sql = f"""SELECT ARRAY(
+            SELECT id FROM (
+                SELECT (SELECT max(story_id + 0) FROM story_events
+                        WHERE event_id = e.event_id AND {is_among} IS TRUE) AS id
+                FROM story_events e WHERE {is_among}
+                GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
+            ) each WHERE {is_tried if in_span else "true"} LIMIT {bind.next})"""
+        return _Way(sql, bind, WIDELY_CARRIED // 2, WIDELY_CARRIED // 2, FEW)

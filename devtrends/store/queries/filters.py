@@ -98,6 +98,11 @@ class Arguments(list[object]):
         self.append(value)
         return f"${len(self)}"
 
+    @property
+    def next(self) -> str:
+        """The placeholder of one that is passed after these."""
+        return f"${len(self) + 1}"
+
 
 def parse_time(parameter: str, text: str, now: datetime) -> datetime:
     """A duration ago, or a date or time, which is UTC unless it says otherwise."""

@@ -225,8 +225,7 @@ async def newest_places(
         return await matches(conn, chosen, horizon=horizon, after=after, limit=limit), horizon
     bind = Arguments([*after])
     follows = "(dated_at, id) < ($1, $2)"
-    sql = chosen.first(bind, "s.dated_at", "dated_at DESC, id DESC", limit, follows)
-    rows = await conn.fetch(sql, *bind)
+    rows = await chosen.first(conn, bind, "s.dated_at", "dated_at DESC, id DESC", limit, follows)
     return [Place(*row) for row in rows], None
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeGuard
 
@@ -25,6 +25,8 @@ from devtrends.analysis.search.rules import Rules
 from devtrends.store.postgres.database import Connection
 from devtrends.store.queries.filters import Arguments, all_of, source_ids
 
+READS_TEXT = "cost_of_reading(d.digest) IS NOT NULL"  # always true: it informs the planner
+
 
 @dataclass(frozen=True)
 class Translator:
@@ -37,6 +39,7 @@ class Translator:
     # If the statement asks only for stories dated in a span, documents outside it are not read.
     since: datetime | None = None
     until: datetime | None = None
+    ids: str = ""  # likewise, if it asks only about the stories in this parameter
     one_by_one: bool = False  # look each story up, rather than list all that have the words
 
     def sql(self, condition: Condition) -> str:
@@ -52,7 +55,9 @@ class Translator:
             case Not(part):
                 return f"NOT {self.sql(part)}"
             case AllOf(parts):
-                return f"({all_of([*map(self.sql, _gathered(AllOf, parts))])})"
+                leaves_few = self.ids and any(isinstance(p, Named | LinksTo) for p in parts)
+                each = replace(self, ids="", one_by_one=True) if leaves_few else self
+                return f"({all_of([*map(each.sql, _gathered(AllOf, parts))])})"
             case AnyOf(parts):
                 return f"({' OR '.join(map(self.sql, _gathered(AnyOf, parts))) or 'false'})"
             case LinksTo():
@@ -92,15 +97,17 @@ class Translator:
         return [id_ for source, id_ in self.sources.items() if source.lower() == name]
 
     def _has_words(self, words: Condition, in_title: bool) -> str:
-        fence = " OFFSET 0" if self.one_by_one else ""
-        return f"EXISTS (SELECT {self._documents(words, in_title)} AND d.story_id = s.id{fence})"
+        documents, fence = self._documents(words, in_title), " OFFSET 0" * self.one_by_one
+        if self.ids:
+            return f"(s.id IN (SELECT d.story_id {documents}))"
+        return f"EXISTS (SELECT {documents} AND d.story_id = s.id{fence})"
 
     def _documents(self, words: Condition, in_title: bool) -> str:
         exact, loose = tsquery(words), tsquery(words, in_order=False)
         found = [f"d.title @@ {self._tsquery(loose)}"] if in_title else []
         if not in_title or exact != loose:
             column = _TITLE_IN_ORDER if in_title else "d.words"
-            found.append(f"{column} @@ {self._tsquery(exact)}")
+            found.append(f"{column} @@ {self._tsquery(exact)} AND {READS_TEXT}")
         found += ["d.is_public"] if self.public else []
         return f"FROM search_documents d WHERE {all_of(found + self._span('d'))}"
 
@@ -109,7 +116,10 @@ class Translator:
 
     def _span(self, table: str) -> list[str]:
         bounds = ((">=", self.since), ("<", self.until))
-        return [f"{table}.dated_at {sign} {self.bind(at)}" for sign, at in bounds if at]
+        found = [f"{table}.dated_at {sign} {self.bind(at)}" for sign, at in bounds if at]
+        if self.ids:
+            found.append(f"{'s.id' if table == 's' else 'd.story_id'} = ANY ({self.ids}::bigint[])")
+        return found
 
     def _host(self) -> str:
         return 'host_key(s.url) COLLATE "C"'

@@ -6,13 +6,7 @@ from datetime import datetime
 
 from devtrends.config.settings import WatchSettings
 from devtrends.store.postgres.database import Connection
-from devtrends.store.queries.filters import (
-    Arguments,
-    Filter,
-    all_of,
-    read_transaction,
-    time_conditions,
-)
+from devtrends.store.queries.filters import MAX_LIMIT, Arguments, Filter, read_transaction
 from devtrends.store.queries.listing import newest_places
 from devtrends.store.queries.search import START
 from devtrends.store.queries.selection import select
@@ -55,16 +49,12 @@ async def qualifying_stories(
     conn: Connection, watch: WatchSettings, wanted: Filter, limit: int | None = None
 ) -> list[int]:
     """Those that meet the watch and were last mentioned in the filter's span, the latest first."""
-    bind = Arguments([limit])
+    bind = Arguments()
+    points = [f"{_POINTS} >= {bind(watch.min_points)}"] if watch.min_points else []
     async with read_transaction(conn):
-        conditions = (await select(conn, _asking(watch, wanted))).conditions(bind)
-        conditions += time_conditions(wanted, "s.mentioned_at", bind)
-        if watch.min_points:
-            conditions.append(f"{_POINTS} >= {bind(watch.min_points)}")
-        rows = await conn.fetch(
-            f"""SELECT id FROM stories s WHERE {all_of(conditions)}
-                ORDER BY mentioned_at DESC LIMIT $1""",
-            *bind,
+        chosen = await select(conn, _asking(watch, wanted))
+        rows = await chosen.first(
+            conn, bind, "s.mentioned_at", "mentioned_at DESC, id", limit or MAX_LIMIT, *points
         )
     return [row["id"] for row in rows]
 

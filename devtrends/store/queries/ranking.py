@@ -80,18 +80,18 @@ async def _event_members(
     conn: Connection, story_ids: Sequence[int], chosen: Selection
 ) -> list[tuple[int, int, bool]]:
     """Each story of these stories' events that may be shown, its event, and whether it passes."""
-    bind = Arguments([story_ids, chosen.wanted.public])
-    passes = time_conditions(chosen.wanted, "s.mentioned_at", bind) + chosen.conditions(bind)
     rows = await conn.fetch(
-        f"""SELECT s.id, event_id, {all_of(passes)}, {all_of(chosen.unmuted(bind))} AS is_shown
-            FROM story_events JOIN stories s ON s.id = story_id
-            WHERE event_id = ANY (ARRAY(
-                SELECT DISTINCT event_id FROM story_events WHERE story_id = ANY ($1::bigint[])))
-              AND (s.is_public OR NOT $2)
-            ORDER BY s.id""",
-        *bind,
+        """SELECT story_id, event_id FROM story_events
+           WHERE event_id = ANY (ARRAY(
+               SELECT DISTINCT event_id FROM story_events WHERE story_id = ANY ($1::bigint[])))
+             AND (SELECT is_public OR NOT $2 FROM stories WHERE id = story_id)
+           ORDER BY story_id""",
+        story_ids,
+        chosen.wanted.public,
     )
-    return [(story, event, passes) for story, event, passes, is_shown in rows if is_shown]
+    shown = await chosen.unmuted(conn, [story for story, _ in rows])
+    passing = await chosen.passing(conn, shown, chosen.wanted)
+    return [(story, event, story in passing) for story, event in rows if story in shown]
 
 
 async def _usual(conn: Connection, sources: list[str]) -> dict[str, float]:

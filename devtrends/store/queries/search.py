@@ -23,6 +23,7 @@ from devtrends.store.queries.filters import (
     all_of,
     time_conditions,
 )
+from devtrends.store.queries.matching import READS_TEXT
 from devtrends.store.queries.selection import Selection
 
 # A common word fills the page from the first of these spans, before its other matches are read.
@@ -134,16 +135,13 @@ async def matches(
         if after != START:
             follows = f"(dated_at, id) < ({bind(after.dated_at)}, {bind(after.story)})"
         # OFFSET 0 keeps the checks, which read whole documents, from running before the sort.
-        rows = await conn.fetch(
-            f"""SELECT dated_at, id FROM (
-                    SELECT dated_at, id FROM ({candidates}) each
-                    WHERE {follows}
-                    ORDER BY dated_at DESC, id DESC OFFSET 0
-                ) c
-                WHERE {all_of(_checks(chosen, grade, bind))}
-                ORDER BY dated_at DESC, id DESC LIMIT {bind(limit - len(found))}""",
-            *bind,
-        )
+        sql = f"""SELECT dated_at, id FROM (
+                      SELECT dated_at, id FROM ({candidates}) each
+                      WHERE {follows}
+                      ORDER BY dated_at DESC, id DESC OFFSET 0
+                  ) c
+                  WHERE {all_of(_checks(chosen, grade, bind))} ORDER BY dated_at DESC, id DESC"""
+        rows = await chosen.first_unmuted(conn, sql, bind, limit - len(found))
         found += (Place(*row) for row in rows)
         if len(found) == limit:
             break
@@ -158,7 +156,7 @@ def _by_words(
     if grade in _COLUMNS:
         conditions.append(f"d.{_COLUMNS[grade]} @@ {_tsquery(query.loose, bind)}")
     else:
-        conditions.append(f"d.words @@ {_tsquery(query.exact, bind)}")
+        conditions.append(f"d.words @@ {_tsquery(query.exact, bind)} AND {READS_TEXT}")
     if has_horizon:  # coalesce hides this from the planner, or it would read another index for it
         conditions.append(f"coalesce({all_of(_matching(query, bind))}, false)")
     return f"""SELECT DISTINCT d.dated_at, d.story_id AS id FROM search_documents d
@@ -195,7 +193,7 @@ def _filters(chosen: Selection, span: Filter, bind: Arguments) -> list[str]:
 
 
 def _checks(chosen: Selection, grade: Grade | None, bind: Arguments) -> list[str]:
-    """What is asked only of as many candidates `c` as fill the page: grade, exclusions, mutes."""
+    """What is asked only of as many candidates `c` as fill the page: grade and exclusions."""
     query = chosen.query
     documents = "FROM search_documents d WHERE d.story_id = c.id"
     documents += " AND d.is_public" if chosen.wanted.public else ""
@@ -212,7 +210,6 @@ def _checks(chosen: Selection, grade: Grade | None, bind: Arguments) -> list[str
     if query.excluded:
         excluded = _tsquery(query.excluded, bind)
         checks.append(f"(SELECT count(*) {documents} AND d.words @@ {excluded}) = 0")
-    checks += [f"(SELECT {sql} FROM stories s WHERE s.id = c.id)" for sql in chosen.unmuted(bind)]
     return checks
 
 

@@ -1,7 +1,7 @@
 """The stories that a filter selects, as SQL."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from devtrends.analysis.search.conditions import (
@@ -15,10 +15,8 @@ from devtrends.analysis.search.conditions import (
 )
 from devtrends.analysis.search.query import Query, parse_query
 from devtrends.analysis.search.rules import Rules
-from devtrends.store.postgres.database import Connection
+from devtrends.store.postgres.database import Connection, Row
 from devtrends.store.queries.filters import (
-    EARLIEST,
-    LATEST,
     Arguments,
     Filter,
     all_of,
@@ -28,7 +26,7 @@ from devtrends.store.queries.filters import (
 )
 from devtrends.store.queries.matching import Translator
 
-_RECENT = timedelta(days=14)
+_MOST_AT_ONCE = 20_000  # stories that mutes are asked about, in search of some that they leave
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,12 +37,20 @@ class Selection:
     query: Query
     sources: Mapping[str, int]  # all that the reader may know of
     source_ids: Sequence[int]  # those that the filter names
-    recent: datetime  # from here on, most of what it selects is dated
+    _is_muted: dict[int, bool] = field(default_factory=dict, init=False)  # as asked so far
 
     @property
     def mute(self) -> Condition:
         mutes = () if self.wanted.muted else self.wanted.rules.mutes.values()
         return join(AnyOf, (query.condition for query in mutes))
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it may turn down most stories of its span. Mutes seldom do."""
+        wanted = self.wanted
+        return any(
+            (wanted.search, wanted.topic, wanted.term, wanted.source, wanted.min_sources > 1)
+        )
 
     def translator(
         self, bind: Arguments, since: datetime | None = None, until: datetime | None = None
@@ -52,9 +58,8 @@ class Selection:
         return Translator(bind, self.wanted.rules, self.sources, self.wanted.public, since, until)
 
     def conditions(self, bind: Arguments) -> list[str]:
-        """SQL on `stories s` for all of the filter but time."""
-        asked = self.translator(bind).sql(self.query.condition)
-        return [*self.options(bind), asked, *self.unmuted(bind)]
+        """SQL on `stories s` for all of the filter but time and mutes."""
+        return [*self.options(bind), self.translator(bind).sql(self.query.condition)]
 
     def options(self, bind: Arguments) -> list[str]:
         """SQL on `stories s` for all but time, the query and mutes."""
@@ -74,28 +79,57 @@ class Selection:
             found.append(f"{column} >= {bind(wanted.min_sources)}")
         return found
 
-    def unmuted(self, bind: Arguments) -> list[str]:
-        """A list is mostly of recent stories, so the muted among those may be listed at once."""
-        if self.mute == NOTHING:
-            return []
-        since, until, shown = self.recent, self.wanted.until or LATEST, negate(self.mute)
-        return [
-            f"""CASE WHEN s.dated_at >= {bind(since)} AND s.dated_at < {bind(until)}
-                THEN {self.translator(bind, since, until).sql(shown)}
-                ELSE {replace(self.translator(bind), one_by_one=True).sql(shown)} END"""
-        ]
-
-    def first(self, bind: Arguments, column: str, order: str, limit: int, *more: str) -> str:
-        """A SELECT of the `column` of time, and the `id`, of the first stories in this order.
-
-        Mutes may read a story's text, so they are asked after the sort, of no more than need be.
+    async def passing(self, conn: Connection, ids: Collection[int], span: Filter) -> set[int]:
+        """Those of these stories that pass the filter, mutes aside, and were last mentioned in
+        `span`. Asked about many stories at once, the indexes answer without a text being read.
         """
-        asked = self.translator(bind).sql(self.query.condition)
-        conditions = [*self.options(bind), asked, *time_conditions(self.wanted, column, bind)]
-        return f"""SELECT {column}, id FROM (
-                       SELECT dated_at, mentioned_at, id, url, topics, source_ids FROM stories s
-                       WHERE {all_of([*conditions, *more])} ORDER BY {order} OFFSET 0
-                   ) s WHERE {all_of(self.unmuted(bind))} LIMIT {bind(limit)}"""
+        if not ids:
+            return set()
+        bind, asked = Arguments([sorted(ids)]), "$1::bigint[]"
+        if self.wanted.search is not None:
+            matches = replace(self.translator(bind), ids="$1").stories(self.query.condition)
+            asked = f"ARRAY(SELECT id FROM ({matches}) each)"
+        # IS TRUE keeps the planner from reading the whole span.
+        in_span = f"({all_of(time_conditions(span, 's.mentioned_at', bind))}) IS TRUE"
+        conditions = all_of([f"id = ANY ({asked})", *self.options(bind), in_span])
+        rows = await conn.fetch(f"SELECT id FROM stories s WHERE {conditions}", *bind)
+        return {row["id"] for row in rows}
+
+    async def unmuted(self, conn: Connection, ids: Collection[int]) -> set[int]:
+        if self.mute != NOTHING and (unknown := sorted({*ids}.difference(self._is_muted))):
+            bind = Arguments([unknown])
+            is_shown = replace(self.translator(bind), ids="$1").sql(negate(self.mute))
+            sql = (
+                f"SELECT id FROM stories s WHERE id = ANY ($1::bigint[]) AND ({is_shown}) IS FALSE"
+            )
+            muted = {row["id"] for row in await conn.fetch(sql, *bind)}
+            self._is_muted.update({story: story in muted for story in unknown})
+        return {story for story in ids if not self._is_muted.get(story)}
+
+    async def first_unmuted(
+        self, conn: Connection, sql: str, bind: Arguments, limit: int
+    ) -> list[Row]:
+        """Of the rows of a SELECT with an `id` and a total order, but no LIMIT."""
+        found: list[Row] = []
+        start, count = 0, limit if self.mute == NOTHING else limit + limit // 8 + 4
+        while len(found) < limit:
+            rows = await conn.fetch(
+                f"{sql} OFFSET ${len(bind) + 1} LIMIT ${len(bind) + 2}", *bind, start, count
+            )
+            shown = await self.unmuted(conn, [row["id"] for row in rows])
+            found += (row for row in rows if row["id"] in shown)
+            if len(rows) < count:
+                break
+            start, count = start + count, min(4 * count, _MOST_AT_ONCE)
+        return found[:limit]
+
+    async def first(
+        self, conn: Connection, bind: Arguments, column: str, order: str, limit: int, *more: str
+    ) -> list[Row]:
+        """The `column` of time, and the `id`, of the first stories in this order."""
+        conditions = [*self.conditions(bind), *time_conditions(self.wanted, column, bind), *more]
+        sql = f"SELECT {column}, id FROM stories s WHERE {all_of(conditions)} ORDER BY {order}"
+        return await self.first_unmuted(conn, sql, bind, limit)
 
     def hidden(self, bind: Arguments, since: datetime, until: datetime) -> str:
         """A SELECT of the `id` and `dated_at` of each story of a span that is muted or private."""
@@ -113,15 +147,7 @@ async def select(conn: Connection, wanted: Filter) -> Selection:
         names = [name.strip() for name in names[0].split(",")]
     query = Query(AllOf(())) if wanted.search is None else parse_query(wanted.search)
     ids = [named_source(name, sources) for name in names]
-    recent = wanted.since or wanted.mentioned_since
-    if wanted.rules.mutes:
-        recent = await conn.fetchval(
-            "SELECT greatest(max(dated_at) - $2::interval, $3) FROM stories WHERE dated_at < $1",
-            wanted.until or LATEST,
-            _RECENT,
-            recent,
-        )
-    return Selection(wanted, query, sources, ids, recent or EARLIEST)
+    return Selection(wanted, query, sources, ids)
 
 
 async def hidden_ids(

@@ -92,6 +92,18 @@ async def test_muted_stories_take_no_contenders_place(news, conn, monkeypatch, b
     assert ids(page)[0] == strong
 
 
+async def test_a_list_reads_on_past_any_number_of_muted_stories(news, conn, monkeypatch):
+    for name, value in {"LATEST": 1, "ALL": 2, "PER_SOURCE": 1}.items():
+        monkeypatch.setattr(contenders, name, value)
+    strong = await news.post("Heron", source="hn", hours=30, score=400)
+    weak = [await news.post("Heron", source="hn", hours=20 + n, score=1) for n in range(3)]
+    for _ in range(9):
+        await news.post("Owl", source="hn", score=5000)
+    wanted = Filter(rules=Rules({"owls": parse_query("owl source:hn")}))
+    assert ids(await listing.top(conn, wanted, START, limit=1)) == [strong]
+    assert ids(await listing.newest(conn, wanted, limit=2)) == weak[:2]
+
+
 async def test_paging_goes_past_the_first_contenders_and_says_where_it_stops(
     news, conn, monkeypatch
 ):
