@@ -23,6 +23,7 @@ class Fetch:
     last_seen_at: datetime
     source_id: int | None = None
     entry_id: int | None = None
+    follows: int | None = None  # the fetch whose items need no second reading; not stored
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -69,6 +70,11 @@ class Repeat(NamedTuple):
     etag: str | None
     last_modified: str | None
     moved_to: str | None
+
+
+class EarlierReply(NamedTuple):
+    body: bytes  # compressed
+    items: int
 
 
 class ReadMark(NamedTuple):
@@ -209,6 +215,22 @@ async def load_fetches(conn: Connection, ids: Sequence[int]) -> list[Fetch]:
         )
         for row in rows
     ]
+
+
+async def earlier_replies(conn: Connection, later: Sequence[Fetch]) -> dict[int, EarlierReply]:
+    """What each of these follows, if that came by the same address and type.
+
+    A far larger one is left out, so that a batch's size still bounds its memory.
+    """
+    rows = await conn.fetchmany(
+        """SELECT $1::bigint, body, items FROM fetches JOIN payloads USING (raw_hash)
+           WHERE id = $2 AND url = $3 AND content_type = $4 AND size <= 2 * $5::bigint""",
+        [
+            (f.id, f.follows, f.payload.url, f.payload.content_type, len(f.payload.body))
+            for f in later
+        ],
+    )
+    return {fetch_id: EarlierReply(body, items) for fetch_id, body, items in rows}
 
 
 async def replayable_fetches(

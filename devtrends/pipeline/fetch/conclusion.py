@@ -136,6 +136,8 @@ def _remember(report: Report, outcome: Outcome, now: datetime) -> None:
     if outcome not in GOOD:
         return
     counts = sum((result.fields for result in results), Counter[str]())
+    # An unread item was in the last list too, where no item lacked a field that is always there.
+    counts.update(dict.fromkeys(history.present, sum(result.unread for result in results)))
     history.note_fields(counts, sum(result.part.items for result in results), now)
     if not report.configured.source.is_incremental and not report.missed:
         history.note_list(sum(part.items for part in report.parts))

@@ -41,6 +41,16 @@ class Report:
     doubt: str | None = None  # why its 304 may be wrong
     seconds: float = 0
 
+    def may_skip_items_of(self, previous: CurrentFetch) -> bool:
+        """While a field is missing from some items, only reading all shows from how many."""
+        return (
+            self.configured.source.is_xml_feed
+            and previous.outcome == Outcome.OK
+            and previous.parser_hash == self.configured.parser_hash
+            and not self.history.missing
+            and not self.state.alarms
+        )
+
     def memos(self, now: datetime) -> dict[str, Memo]:
         """Validators and redirects count only from a reply that today's parser found good."""
         is_refetch = self.configured.source.refetch and (
@@ -121,6 +131,8 @@ def _receive(runtime: Runtime, intake: Intake, report: Report, fetched: Fetched)
             report.parts.append(Part(name, Outcome.TRANSIENT, "HTTP 304, but nothing is stored"))
             return None
         report.cursor = None if fetched.cursor is not None else report.cursor
+        if previous and report.may_skip_items_of(previous):
+            fetch = replace(fetch, follows=previous.id)
         return Receipt(
             fetch=fetch, cursor=fetched.cursor, etag=etag, last_modified=modified, moved_to=moved_to
         )

@@ -38,6 +38,12 @@ class ParsedBatch:
     pages_changed: int = 0
     collapses: list[Collapse] = field(default_factory=list)
 
+    def update(self, again: "ParsedBatch") -> None:
+        """Take a second reading of some feeds in place of the first."""
+        self.results |= again.results
+        others = [d for d in self.documents if d.fetch.id not in again.results]
+        self.documents = sorted([*others, *again.documents], key=lambda d: d.fetch.id)
+
 
 def parse(runtime: Runtime, batch: Sequence[Job]) -> ParsedBatch:
     """Runs on the worker thread."""

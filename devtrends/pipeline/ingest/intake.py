@@ -7,6 +7,7 @@ from dataclasses import replace
 import structlog
 
 from devtrends.model import ExtractionStatus, Outcome, Payload
+from devtrends.pipeline.ingest import additions
 from devtrends.pipeline.ingest.batch import Job, committing, parse
 from devtrends.pipeline.ingest.normalizer import ParseResult
 from devtrends.pipeline.notify.alarms import Alerts
@@ -229,7 +230,11 @@ class Intake:
     async def _read_together(self, jobs: list[Job]) -> list[ParseResult]:
         runtime = self._runtime
         with runtime.vitals.stage("normalize"):
-            parsed = await runtime.worker.run(parse, runtime, jobs)
+            changed = await additions.find_changes(runtime, jobs)
+            parsed = await runtime.worker.run(parse, runtime, additions.shortened(jobs, changed))
+            if doubtful := await additions.confirm(runtime, parsed, changed):
+                whole = [job for job in jobs if job[0].id in doubtful]
+                parsed.update(await runtime.worker.run(parse, runtime, whole))
             async with committing(runtime, parsed) as conn:
                 for collapse in parsed.collapses:
                     await self._alerts.collapse(conn, collapse)

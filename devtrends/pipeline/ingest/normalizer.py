@@ -30,6 +30,7 @@ class ParseResult:
     parser_hash: int | None = None
     new: int = 0
     edited: int = 0
+    unread: int = 0  # items that the last reply had too; they are not in `fields` or `dates`
 
 
 def normalize(
