@@ -1,7 +1,7 @@
 """Reads only the new items of a feed whose other items are, byte for byte, those read last time.
 
 An item's identity can depend on its neighbours, where they share an id or a link. So this holds
-only for items that share neither with any stored one. Any other reply is read whole.
+only for items that have either, and share neither with a stored one. Other replies are read whole.
 """
 
 from collections.abc import Mapping, Sequence
@@ -54,7 +54,11 @@ async def confirm(
         async with runtime.db.read_by_key() as conn:
             with_known_items = {row["source_id"] for row in await mentions.look_up_keys(conn, keys)}
             with_known_items.update(source for source, _ in await mentions.item_hashes(conn, links))
-    doubtful = {d.fetch.id for d in documents if d.source_id in with_known_items}
+    doubtful = {
+        d.fetch.id
+        for d in documents
+        if d.source_id in with_known_items or any(i.is_known_by_title(i.keys[0]) for i in d.items)
+    }
     for fetch_id, (_, kept, cut) in changed.items():
         result = parsed.results[fetch_id]
         part = result.part
