@@ -5,7 +5,9 @@ its weights, a byte each, moved clear of tab and newline. A row of odd length ha
 weight in order; one of even length has pairs of a topic and its weight.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import struct
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
 
@@ -14,7 +16,8 @@ BIAS = "*"  # the feature that every story has
 STEP = 0.015
 _FIRST, _ZERO = 32, 128
 _BUCKETS = 8192
-_DENSE = 14  # weights, from which a full row is about as small and far quicker to add
+_CACHED_FEATURES = 3000  # about 1 MB
+_DENSE = 14  # weights, from which a full row is about as small
 
 
 def pack(credit: str, topics: Sequence[str], weights: Mapping[str, Mapping[int, float]]) -> bytes:
@@ -37,35 +40,38 @@ class Model:
         self._buckets = [b"\n"] * _BUCKETS
         for line in BytesIO(body + b"\n"):
             self._buckets[hash(line.partition(b"\t")[0]) % _BUCKETS] += line
+        self._topic_bytes = bytes(range(_FIRST, _FIRST + len(self.topics)))
+        self._zeros = bytes([_ZERO]) * len(self.topics)
+        self._no_weights = self._widened(b"")
+        self._packed_weights = lru_cache(_CACHED_FEATURES)(self._pack_weights)
         self._biases = self._sum([BIAS])
 
-    def scores(self, features: Iterable[str], scale: float) -> dict[str, float]:
+    def scores(self, features: Collection[str], scale: float) -> dict[str, float]:
         sums = zip(self.topics, self._biases, self._sum(features), strict=True)
         return {topic: bias + scale * weight for topic, bias, weight in sums}
 
     def support(self, topic: str, features: Collection[str]) -> dict[str, float]:
         """The weight of each feature that speaks for `topic`."""
-        place, found = self.topics.index(topic), {}
-        for feature, row in zip(features, self._rows(features), strict=True):
-            at = place if len(row) % 2 else 2 * row[::2].find(place + _FIRST) + 1
-            if at >= 0 and row[at] > _ZERO:
-                found[feature] = (row[at] - _ZERO) * STEP
-        return found
+        shift = 32 * self.topics.index(topic)
+        steps = {f: (self._packed_weights(f) >> shift & 255) - _ZERO for f in features}
+        return {feature: count * STEP for feature, count in steps.items() if count > 0}
 
-    def _rows(self, features: Iterable[str]) -> list[bytes]:
-        """Each one's weights, which are none if it is unknown."""
-        buckets = self._buckets
-        return [
-            buckets[hash(name) % _BUCKETS].partition(b"\n%b\t" % name)[2].partition(b"\n")[0]
-            for name in map(str.encode, features)
-        ]
+    def _pack_weights(self, feature: str) -> int:
+        """One number with 32 bits for each topic, so that one addition serves them all."""
+        name = feature.encode()
+        bucket = self._buckets[hash(name) % _BUCKETS]
+        row = bucket.partition(b"\n%b\t" % name)[2].partition(b"\n")[0]
+        return self._widened(row) if row else self._no_weights
 
-    def _sum(self, features: Iterable[str]) -> list[float]:
-        rows = list(filter(None, self._rows(features)))
-        full, width = b"".join([row for row in rows if len(row) % 2]), len(self.topics) | 1
-        zero = _ZERO * len(full) // width
-        totals = [sum(full[k::width]) - zero for k in range(len(self.topics))]
-        pairs = iter(b"".join([row for row in rows if not len(row) % 2]))
-        for topic, steps in zip(pairs, pairs, strict=True):
-            totals[topic - _FIRST] += steps - _ZERO
-        return [total * STEP for total in totals]
+    def _widened(self, row: bytes) -> int:
+        if len(row) % 2 == 0:
+            weights = bytes.maketrans(self._topic_bytes + row[::2], self._zeros + row[1::2])
+            row = self._topic_bytes.translate(weights)
+        wide = bytearray(4 * len(self.topics))
+        wide[::4] = row[: len(self.topics)]
+        return int.from_bytes(wide, "little")
+
+    def _sum(self, features: Collection[str]) -> list[float]:
+        size, zero = len(self.topics), _ZERO * len(features)
+        totals = sum(map(self._packed_weights, features)).to_bytes(4 * size, "little")
+        return [(total - zero) * STEP for total in struct.unpack(f"<{size}I", totals)]

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cache
+from itertools import compress, filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,9 @@ class Strength(IntEnum):
     OWN = 2  # a term from the operator's configuration
 
 
+_TERM, _OWN = Strength.TERM, Strength.OWN  # reading a member of an enum is slow
+
+
 class Rule(NamedTuple):
     topic: str
     kind: Strength
@@ -42,6 +46,7 @@ class Vocabulary:
         self._sites: dict[str, str] = {}
         self._rules: dict[str, tuple[Rule, ...]] = {}
         self._starts: set[str] = set()  # every term, and every run of words that one starts with
+        self._leads: set[str] = set()  # the first words of longer terms
         self._tags: dict[str, tuple[str, ...]] = {}
         self._terms: set[str] = set()  # those of one word
         self._programming = set(homonyms["programming"].split())
@@ -73,6 +78,7 @@ class Vocabulary:
             self._starts.add(form)
         for end in range(1, len(words)):
             self._starts.add(" ".join(words[:end]))
+            self._leads.add(words[0])
         if rule.kind and len(words) > 1:
             self._add_tag(rule.topic, words)
         elif rule.kind is Strength.TERM:
@@ -104,23 +110,31 @@ class Vocabulary:
         are taken as given: nothing hides them, and they are never ordinary English.
         """
         found: list[Rule] = []
-        starts, hidden_until = self._starts, 0
-        for at in [at for at, word in enumerate(words) if word in starts or word[-1] <= "9"]:
-            word = words[at]
-            if word not in starts and len(word := word.rstrip("0123456789")) < 3:  # "python3"
-                continue
+        hidden_until = 0
+        for at, word in self._first_words(words):
             runs = [word]
-            for following in words[at + 1 : at + _MAX_WORDS]:
-                if (run := f"{runs[-1]} {following}") not in starts:
+            for following in words[at + 1 : at + _MAX_WORDS] if word in self._leads else ():
+                if (run := f"{runs[-1]} {following}") not in self._starts:
                     break
                 runs.append(run)
-            for end in range(at + len(runs), at, -1):
+            while runs:
+                end = at + len(runs)
                 is_hidden = end <= hidden_until or (end == at + 1 and at in ordinary)
                 for rule in self._rules.get(runs.pop(), ()):
-                    if not is_hidden or rule.kind is Strength.OWN:
+                    if not is_hidden or rule.kind is _OWN:
                         found.append(rule)
-                        hidden_until = end if rule.kind is Strength.TERM else hidden_until
+                        hidden_until = end if rule.kind is _TERM else hidden_until
         return found
+
+    def _first_words(self, words: Sequence[str]) -> list[tuple[int, str]]:
+        """Where a term may start, and with what word: "python" for "python3"."""
+        first = {word: word for word in self._starts.intersection(words)}
+        for word in filterfalse(str.isalpha, words):
+            stem = word.rstrip("0123456789")
+            if len(stem) > 2 and stem in self._starts:
+                first.setdefault(word, stem)
+        places = compress(range(len(words)), map(first.__contains__, words))
+        return [(at, first[words[at]]) for at in places]
 
     def bars(self, topic: str, texts: Sequence[str]) -> bool:
         terms = self.barring.get(topic, ())
