@@ -196,6 +196,8 @@ def _names(text: str) -> Iterator[str]:
     """The words that have a capital, other than for beginning a sentence."""
     for sentence in _SENTENCE.split(text):
         for place, word in enumerate(split(sentence) if _has_capital(sentence[1:]) else ()):
+            if word.islower():  # as most are
+                continue
             if _has_capital(word if place else word[1:]) and word.lower() not in NO_TERM:
                 yield word
 
