@@ -16,8 +16,7 @@ from devtrends.output import harmless, timestamp
 from devtrends.pipeline.assembly import open_pipeline
 from devtrends.pipeline.roster import sync_roster
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.stories.events import EventGrouper
-from devtrends.pipeline.stories.settle import settle_batch
+from devtrends.pipeline.stories.work import StoryWork
 from devtrends.sources import sources_of
 from devtrends.store import backfills
 from devtrends.store.backfills import Backfill
@@ -91,9 +90,7 @@ async def _backfill(
     while not job.is_over:
         with suppress(DaemonRunning):
             job = await _work(runtime, name, job)
-    while await settle_batch(runtime):
-        pass
-    await EventGrouper(runtime).group_all()
+    await StoryWork(runtime).finish()
     return job
 
 

@@ -18,6 +18,7 @@ Gate = Callable[[], Awaitable[None]]
 _INSTANT = 1e-5  # seconds; a rounding error is not worth a sleep
 _LONGEST_GUESS = timedelta(hours=6)  # of a pause whose length the origin did not name
 _USUAL = Ticket()
+_NO_SETTINGS = HostSettings()
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +40,7 @@ def host_settings(settings: FetchSettings, host: str) -> HostSettings:
     for name, entry in settings.hosts.items():
         if name.lower() == host:
             return entry
-    return HostSettings()
+    return _NO_SETTINGS
 
 
 def pace_for(settings: FetchSettings, host: str, own: Pace | None) -> Pace:

@@ -6,10 +6,10 @@ import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 
-class Lane(Enum):
+class Lane(IntEnum):  # which hashes far more quickly than a plain Enum
     PROVEN = auto()  # a source whose last poll was answered, an alert or a command
     PAGE = auto()
     NEW = auto()  # a source that was never polled

@@ -24,8 +24,7 @@ from devtrends.pipeline.roster import read_roster, sync_roster
 from devtrends.pipeline.runtime import Runtime
 from devtrends.pipeline.signals import Brakes, Signals
 from devtrends.pipeline.stories import rederive
-from devtrends.pipeline.stories.events import EventGrouper
-from devtrends.pipeline.stories.settle import settle_batch
+from devtrends.pipeline.stories.work import StoryWork
 from devtrends.pipeline.tasks import Stage, Tasks
 from devtrends.store import alarms, budgets, set_aside, sources
 from devtrends.store.postgres.migrate import migrate
@@ -61,7 +60,7 @@ class Pipeline:
         self._alerts = Alerts(runtime)
         self._chores = chores.Chores(runtime, self._alerts)
         self._outage = outage.Outage(runtime, self._alerts, is_on=outage.KIND in open_alarms)
-        self._events = EventGrouper(runtime)
+        self._stories = StoryWork(runtime)
         self._poison = PoisonGuard(runtime, self._alerts, open_alarms)
         self._intake = Intake(runtime, tasks, self._alerts)
         self.http = Http(config.fetch, clock, gate=self._gate, room=self._intake.room_for)
@@ -228,7 +227,7 @@ class Pipeline:
         runtime = self._runtime
         while True:
             self._is_settling, self._has_new_changes = True, False
-            if not (await settle_batch(runtime) or await self._events.group_batch()):
+            if not await self._stories.do_batch():
                 await self._poison.review_set_aside()
                 self._is_settling = False
                 runtime.signals.stories_settled.send()

@@ -13,8 +13,7 @@ from devtrends.pipeline.fetch.polling import stored_part
 from devtrends.pipeline.ingest.batch import Job, ParsedBatch, committing, parse
 from devtrends.pipeline.ingest.intake import BATCH_BYTES
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.stories.events import EventGrouper
-from devtrends.pipeline.stories.settle import BATCH, settle_batch
+from devtrends.pipeline.stories.work import BATCH, StoryWork
 from devtrends.pipeline.tasks import runs
 from devtrends.sources.verdict import verdict
 from devtrends.store import alarms, entries, fetches, set_aside, sources
@@ -66,8 +65,8 @@ async def replay(
         async with runtime.db.write() as conn:
             await entries.mark_stale(conn, source_ids, since)
             await set_aside.try_again(conn, only_entries=True)
-        grouper = EventGrouper(runtime)
-        while await settle_batch(runtime) or await grouper.group_batch():
+        stories = StoryWork(runtime)
+        while await stories.do_batch():
             on_progress(result)
     return result
 

@@ -166,6 +166,7 @@ class Poll:
             pace=self.source.pace,
             max_size=max_size,
             before_hop=before_hop,
+            ticket=self.ticket,
             account=self.account,
             turn=self._turns.get(part),
         )
@@ -174,7 +175,9 @@ class Poll:
 
         async def attempt(charge: Charge) -> Fetched:
             proxy = (self.is_blocked and self.source.fallback_proxy) or asked.proxy
-            reply = await self.http.send(replace(asked, proxy=proxy, ticket=self.ticket))
+            is_as_asked = proxy == asked.proxy and self.ticket is asked.ticket
+            sent = asked if is_as_asked else replace(asked, proxy=proxy, ticket=self.ticket)
+            reply = await self.http.send(sent)
             if billed is not None:
                 charge.billed = billed(reply)
             self._judge(reply, part, judge or self.source.judge)

@@ -20,6 +20,15 @@ class StaleEntry:
     is_orphan: bool  # its last mention has gone
 
 
+async def has_work(conn: Connection) -> bool:
+    """Whether an entry waits for its story, or a story for its event."""
+    return bool(
+        await conn.fetchval(
+            "SELECT EXISTS (SELECT FROM stale_entries) OR EXISTS (SELECT FROM ungrouped_stories)"
+        )
+    )
+
+
 async def first_in_line(conn: Connection, limit: int) -> list[Queued]:
     """Fresh changes come before rederivation."""
     rows = await conn.fetch(

@@ -14,6 +14,7 @@ THROTTLED = "a throttling notice"
 _LARGEST_PAGE = 200_000
 _LONGEST_NOTICE = 600  # characters that a visitor would see
 _PAGE = re.compile(r"\s*(?:<\?xml[^>]*>\s*)?<(?:!doctype\s+html|html|head|body|form|div)\b", re.I)
+_FEED = re.compile(rb"(?:<\?xml[^>]{0,99}>\s{0,9})?<(?:rss|feed)\s")
 _TITLE = re.compile(r"<title[^<>]*>([^<]{0,300})", re.I)
 _WORDS = {
     walls.CHALLENGE: (
@@ -30,6 +31,8 @@ _WIDGETS = {
 
 def refusal(body: bytes) -> str | None:
     """Name what this is, if it is a challenge, a login wall or a throttling notice."""
+    if _FEED.match(body):  # as nearly every reply is
+        return None
     if found := walls.wall(body):
         return found
     if len(body) > _LARGEST_PAGE:

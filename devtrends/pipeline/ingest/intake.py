@@ -13,7 +13,7 @@ from devtrends.pipeline.ingest.normalizer import ParseResult
 from devtrends.pipeline.notify.alarms import Alerts
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
-from devtrends.pipeline.stories import settle
+from devtrends.pipeline.stories import work
 from devtrends.pipeline.tasks import Batcher, Tasks
 from devtrends.sources.verdict import Part
 from devtrends.store import article_pages, fetches, set_aside
@@ -163,7 +163,7 @@ class Intake:
         if self._backlog < BACKLOG_BYTES / 2:
             self._has_room.set()
         # While more is on its way, the next stages wait for a full batch, or the next tick.
-        if self._unannounced >= (settle.BATCH if self._backlog else 1):
+        if self._unannounced >= (work.BATCH if self._backlog else 1):
             self._unannounced = 0
             self._runtime.signals.entries_changed.send()
 

@@ -7,6 +7,7 @@ import structlog
 
 from devtrends.config.settings import Config
 from devtrends.pipeline.notify.alarms import CHANNEL
+from devtrends.pipeline.notify.started import started_watches
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import alarms, digests, outbox, told
 from devtrends.store.postgres.database import Connection
@@ -25,7 +26,7 @@ class Notifier:
     Digests and rising terms wait longer than matches, since they judge the whole: made amid the
     first polls after downtime, a digest would spend its slot on half of the news, or on none.
 
-    The work is imported on first use: a daemon that tells nobody has no use for the read side.
+    The work is imported on first use: a round with nothing to tell has no use for the read side.
     """
 
     def __init__(self, runtime: Runtime, is_busy: Callable[[], bool]) -> None:
@@ -66,10 +67,8 @@ class Notifier:
 
     async def _start_watches(self, config: Config) -> bool:
         """Those that are new, or ask something new. Returns whether none is left for later."""
-        from devtrends.pipeline.notify import surges, watches
-
         async with self._runtime.db.connect() as conn:
-            started = {watch.name for watch in await watches.started_watches(conn, config)}
+            started = {watch.name for watch in await started_watches(conn, config)}
         deadline = self._runtime.clock.monotonic() + _STARTING_SECONDS
         for name, settings in config.watches.items():
             if self._runtime.clock.monotonic() > deadline:
@@ -77,6 +76,8 @@ class Notifier:
             # While the past is derived anew, terms come and go that are no news.
             if name in started or (settings.rising and self._runtime.is_rederiving):
                 continue
+            from devtrends.pipeline.notify import surges, watches
+
             start = surges.start_on_terms if settings.rising else watches.start_on_matches
             await start(self._runtime, name, settings)
             started.add(name)
@@ -93,19 +94,29 @@ class Notifier:
             runtime.signals.notices_posted.send()
 
     async def _post(self) -> None:
-        from devtrends.pipeline.notify.digests import post_due_digests
-        from devtrends.pipeline.notify.surges import post_surges
-        from devtrends.pipeline.notify.watches import post_matches
-
+        runtime = self._runtime
         try:
-            self._has_news |= await post_matches(self._runtime)
-            wants_terms = any(watch.rising for watch in self._runtime.config.watches.values())
-            if self._has_news and wants_terms and not self._is_waiting:
-                await post_surges(self._runtime)
-                self._has_news = False
+            await self._post_watches()
         finally:  # a fault in the watches must not silence the digests
-            if not self._is_waiting:
-                await post_due_digests(self._runtime)
+            if runtime.config.digests and not self._is_waiting:
+                from devtrends.pipeline.notify.digests import post_due_digests
+
+                await post_due_digests(runtime)
+
+    async def _post_watches(self) -> None:
+        runtime = self._runtime
+        async with runtime.db.connect() as conn:
+            has_changes = await told.has_unwatched(conn)
+        if has_changes:
+            from devtrends.pipeline.notify.watches import post_matches
+
+            self._has_news |= await post_matches(runtime)
+        wants_terms = any(watch.rising for watch in runtime.config.watches.values())
+        if self._has_news and wants_terms and not self._is_waiting:
+            from devtrends.pipeline.notify.surges import post_surges
+
+            await post_surges(runtime)
+            self._has_news = False
 
 
 async def prune_notices(conn: Connection, config: Config, now: datetime) -> None:

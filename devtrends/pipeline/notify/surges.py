@@ -6,13 +6,8 @@ from datetime import datetime, timedelta
 from devtrends.analysis.search.rules import Rules
 from devtrends.config.settings import WatchSettings
 from devtrends.notices.writing import surge_paragraphs
-from devtrends.pipeline.notify.watches import (
-    RECENT,
-    Watch,
-    post_match,
-    start_watch,
-    started_watches,
-)
+from devtrends.pipeline.notify.started import Watch, start_watch, started_watches
+from devtrends.pipeline.notify.watches import RECENT, post_match
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import told
 from devtrends.store.postgres.database import Connection

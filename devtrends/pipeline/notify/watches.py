@@ -1,17 +1,18 @@
 """Tells each watch's new matches, once."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import structlog
 
 from devtrends.analysis.search.query import parse_query
 from devtrends.analysis.search.rules import Rules
-from devtrends.config.settings import Config, WatchSettings
+from devtrends.config.settings import WatchSettings
 from devtrends.notices import writing
 from devtrends.notices.layout import Paragraph
 from devtrends.notices.notice import Notice
+from devtrends.pipeline.notify.started import Watch, start_watch, started_watches
 from devtrends.pipeline.runtime import Runtime
 from devtrends.store import outbox, told
 from devtrends.store.postgres.database import Connection
@@ -26,7 +27,6 @@ from devtrends.store.queries.notices import (
     qualifying_stories,
     recent_stories,
 )
-from devtrends.text.hashes import hash64
 
 log = structlog.get_logger()
 
@@ -34,33 +34,6 @@ RECENT = timedelta(hours=48)
 _PAST_MATCHES = 5_000  # those that a new watch remembers, besides all the recent ones
 _BATCH = 20_000  # entries
 _MAX_STORIES = 1_000  # in one notice
-
-
-@dataclass(frozen=True, slots=True)
-class Watch:
-    id: int
-    name: str
-    settings: WatchSettings
-
-
-async def started_watches(conn: Connection, config: Config) -> list[Watch]:
-    """Those that have passed over the past under their present settings."""
-    return [
-        Watch(sender.id, name, config.watches[name])
-        for name, sender in (await told.load_senders(conn, "watch")).items()
-        if name in config.watches and sender.settings_hash == _hash(config.watches[name])
-    ]
-
-
-async def start_watch(conn: Connection, name: str, settings: WatchSettings, now: datetime) -> Watch:
-    sender = await told.start_sender(
-        conn, "watch", name, _hash(settings), now, by_event=settings.by_event
-    )
-    return Watch(sender.id, name, settings)
-
-
-def _hash(watch: WatchSettings) -> int:
-    return hash64(watch.query, watch.rising, watch.min_sources, watch.min_points, watch.by_event)
 
 
 async def start_on_matches(runtime: Runtime, name: str, settings: WatchSettings) -> None:
@@ -77,9 +50,6 @@ async def start_on_matches(runtime: Runtime, name: str, settings: WatchSettings)
 async def post_matches(runtime: Runtime) -> bool:
     """Make one notice a watch of all that has changed. Returns whether any recent story has."""
     rules, now = Rules.of(runtime.config), runtime.clock.now()
-    async with runtime.db.connect() as conn:
-        if not await told.has_unwatched(conn):
-            return False
     # As a writer, so that no story changes between leaving the queue and being read.
     async with runtime.db.write() as conn:
         watches = [w for w in await started_watches(conn, runtime.config) if not w.settings.rising]

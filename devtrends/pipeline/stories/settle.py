@@ -20,16 +20,15 @@ from devtrends.store.stale import Queued, StaleEntry
 
 log = structlog.get_logger()
 
-BATCH = 150
 BATCH_BYTES = 2_000_000  # of text
 _LARGE_STORY = 30  # entries
 
 
-async def settle_batch(runtime: Runtime) -> bool:
+async def settle_batch(runtime: Runtime, most: int) -> bool:
     """Returns whether any entry was waiting."""
     # A crash is counted beforehand, in a transaction of its own; success deletes the count.
     async with runtime.db.write() as conn:
-        if not (line := await stale.first_in_line(conn, BATCH)):
+        if not (line := await stale.first_in_line(conn, most)):
             return False
         queued = _next_batch(line)
         entry_ids = [entry.entry_id for entry in queued]
@@ -43,7 +42,7 @@ async def settle_batch(runtime: Runtime) -> bool:
                 await _set_aside(conn, entry_ids[0], error)
             elif batch:  # or a replay has taken them meanwhile
                 await _settle_or_halve(conn, runtime, batch)
-    if len(queued) == len(line) < BATCH:  # it took all that there was
+    if len(queued) == len(line) < most:  # it took all that there was
         await _let_more_gather(runtime, entry_ids, time.monotonic() - began)
     return True
 
