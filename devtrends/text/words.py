@@ -51,7 +51,12 @@ def pattern(text: str) -> re.Pattern[str]:
 
 def pieces(text: str) -> list[bytes]:
     """A quick first cut that parts no word. Most pieces are a word; `split` finishes the others."""
-    return text.encode(errors="replace").translate(_SEPARATORS).split()
+    return unpunctuated(text).split()
+
+
+def unpunctuated(text: str) -> bytes:
+    """With spaces for the marks that no word holds."""
+    return text.encode(errors="replace").translate(_SEPARATORS)
 
 
 def fold(word: str) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from devtrends.analysis.topics.homonyms import Homonym, Sentence
-from devtrends.text.words import INVISIBLE, pieces, split
+from devtrends.text.words import INVISIBLE, split, unpunctuated
 
 _MAX_WORDS = 12  # in a term
 # Not the end of a host's name, which "ASP.NET" is told from by its capital.
@@ -160,7 +160,7 @@ def topic_names(extra: Iterable[str]) -> tuple[str, ...]:
 
 
 def lowered(text: str) -> list[str]:
-    text = b" ".join(pieces(_unmarked(text))).decode().lower()
+    text = unpunctuated(_unmarked(text)).decode().lower()
     has_signs = "+" in text or "#" in text
     if not text.isascii() or (has_signs and _SIGN_OF_A_NAME.search(text)):
         return split(text)

@@ -14,10 +14,13 @@ from devtrends.store import fetches, mentions
 from devtrends.store.fetches import EarlierReply
 from devtrends.text.feed.changes import Changes, changes
 
+_LARGEST = 10_000_000  # bytes; comparing holds several copies of a reply
+
 
 async def find_changes(runtime: Runtime, jobs: Sequence[Job]) -> dict[int, Changes]:
     """By fetch id, for the replies that have few."""
-    if not (following := [fetch for fetch, _ in jobs if fetch.follows]):
+    following = [f for f, _ in jobs if f.follows and len(f.payload.body) <= _LARGEST]
+    if not following:
         return {}
     async with runtime.db.read_by_key() as conn:
         earlier = await fetches.earlier_replies(conn, following)

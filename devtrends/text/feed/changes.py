@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from devtrends.text.feed.limits import MAX_ITEMS
+
 _FIRST_ITEM = re.compile(rb"<(item|entry)[\s>]")
 _BUILD_DATE = re.compile(rb"<(lastBuildDate|pubDate|updated|dc:date)>[^<]*")
 
@@ -44,8 +46,8 @@ def _outline(body: bytes) -> _Outline | None:
     if not (first := _FIRST_ITEM.search(body)):
         return None
     end_tag = b"</%b>" % first[1]
-    *items, foot = map(bytes.lstrip, body[first.start() :].split(end_tag))
-    return _Outline(body[: first.start()], end_tag, items, foot) if items else None
+    *items, foot = map(bytes.lstrip, body[first.start() :].split(end_tag, MAX_ITEMS))
+    return _Outline(body[: first.start()].rstrip(), end_tag, items, foot) if items else None
 
 
 def _is_utf8(body: bytes) -> bool:
