@@ -3,13 +3,18 @@
     python -m benchmarks.upgrade --dsn postgresql:///copy_of_year
 
 It changes the database, so give it a copy of one that `benchmarks.year` has filled. The daemon
-polls 120 feeds, with mutes, twenty watches and a digest.
+polls 120 feeds, with mutes, twenty watches and a digest. The unit's `MemoryMax` would leave little
+page cache, so the database's files are dropped from that cache every second.
 """
 
 import argparse
 import asyncio
+import os
 import re
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -29,9 +34,21 @@ _MILESTONES = {
 }
 
 
+def keep_uncached(folder: Path) -> None:
+    while True:
+        for path in folder.iterdir():
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        time.sleep(1)
+
+
 async def upgrade(place: Bench, command: tuple[str, ...], sample: int) -> None:
     if await place.conn.fetchval(_IS_MIGRATED):
         raise SystemExit("That database has been migrated already.")
+    server = psutil.Process(place.conn.get_server_pid()).parent()
+    table = await place.conn.fetchval("SELECT pg_relation_filepath('entries')")
+    folder = Path(server.cwd(), table).parent
+    threading.Thread(target=keep_uncached, args=[folder], daemon=True).start()
     began = time.monotonic()
     with place.running(*command, "run"):
         for name, question in _MILESTONES.items():
@@ -41,7 +58,6 @@ async def upgrade(place: Bench, command: tuple[str, ...], sample: int) -> None:
         with place.measure() as cost:
             await place.until(_HAS_REDERIVED, _WARM_UP + sample)
         print(f"{sample:,} entries rederived in {cost.wall:.1f} s; CPU {cost} s")
-        server = psutil.Process(place.conn.get_server_pid()).parent()
         shares = sum(p.memory_full_info().pss for p in (server, *server.children()))
         print(f"Peak RSS of the daemon {place.peak_rss():.0f} MB; PostgreSQL {shares / 1e6:.0f} MB")
         print(*re.findall("^Upgrade.*", place.run(*command, "status"), re.MULTILINE))
