@@ -8,8 +8,9 @@ from devtrends import heap
 from devtrends.model import ExtractionStatus, Failure, Normalized, Outcome, Snapshot
 from devtrends.pipeline.ingest import backlog
 from devtrends.pipeline.ingest.identity import Item
-from devtrends.pipeline.ingest.mentions import NotCleaned, PayloadItems, ingest
+from devtrends.pipeline.ingest.mentions import NotCleaned, ingest
 from devtrends.pipeline.ingest.normalizer import ParseResult, normalize
+from devtrends.pipeline.ingest.plan import PayloadItems
 from devtrends.pipeline.roster import ConfiguredSource
 from devtrends.pipeline.runtime import Runtime
 from devtrends.sources.past import PastWanted
