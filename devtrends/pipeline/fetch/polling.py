@@ -42,11 +42,12 @@ class Report:
     seconds: float = 0
 
     def may_skip_items_of(self, previous: CurrentFetch) -> bool:
-        """While a field is missing from some items, only reading all shows from how many."""
+        """Only reading all shows which fields are always there, or from how many one is missing."""
         return (
             self.configured.source.is_xml_feed
             and previous.outcome == Outcome.OK
             and previous.parser_hash == self.configured.parser_hash
+            and bool(self.history.present)
             and not self.history.missing
             and not self.state.alarms
         )

@@ -36,7 +36,7 @@ def changes(body: bytes, earlier: bytes, earlier_items: int) -> Changes | None:
         return None
     known = {item for item in old.items if _FIRST_ITEM.match(item)}
     kept = [item for item in new.items if item not in known]
-    if 2 * len(kept) > len(new.items) or not _is_utf8(body):
+    if 2 * len(kept) > len(new.items) or not (_is_utf8(body) and _is_utf8(earlier)):
         return None
     body = new.head + new.end_tag.join([*kept, new.foot])
     return Changes(body, len(kept), len(new.items) - len(kept))
@@ -51,7 +51,7 @@ def _outline(body: bytes) -> _Outline | None:
 
 
 def _is_utf8(body: bytes) -> bool:
-    """Any other encoding may be a guess, and a few items could lead to another."""
+    """Any other encoding may be a guess, and other items could lead to another."""
     try:
         body.decode()
     except UnicodeDecodeError:

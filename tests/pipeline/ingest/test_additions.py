@@ -7,6 +7,7 @@ import pytest
 from devtrends.sources.feed import Feed
 from devtrends.text.feed.changes import changes
 from tests.samples import post, rss
+from tests.simweb import Answer
 
 OLD = [post(n, author="Jo") for n in range(12)]
 STORED = """SELECT m.id, m.url, m.title, m.text, m.pages, e.is_keyed_by_url
@@ -60,6 +61,25 @@ async def test_a_field_that_only_new_items_lack_is_not_missing(rig, web):
     lists = [[*map(post, range(20, 20 + new)), *OLD] for new in range(9)]
     await follow(rig, web, *(rss(*items) for items in lists))
     assert rig.alerts == []
+
+
+async def test_a_source_whose_history_was_emptied_learns_its_fields_again(rig, web):
+    bare = [post(n) for n in range(30, 43)]
+    newer = rss(post(20, author="Jo"), *OLD)
+    url = web.serve("/feed", rss(*OLD), newer, rss(*bare[1:]), rss(*bare))
+    for address in (url, f"{url}-mistyped", url, url, url):
+        rig.configure({"feed": address})
+        await rig.poll()
+    assert rig.alerts == [("alarm", "feed", "field_missing")]
+
+
+async def test_titles_that_a_stray_byte_garbled_are_corrected_once_it_has_gone(rig, web):
+    good = [post(n, title=f"Café {n}") for n in range(12)]
+    replies = body(*good, post(12, title="Caf?")).replace(b"Caf?", b"Caf\xe9"), body(*good)
+    undeclared = (reply.replace(b' encoding="UTF-8"', b"") for reply in replies)
+    await follow(rig, web, *(Answer(reply, type="text/xml") for reply in undeclared))
+    titles = {entry["title"] for entry in await rig.entries()}
+    assert titles == {"Café", *(item["title"] for item in good)}
 
 
 @pytest.mark.parametrize("seed", range(3))
