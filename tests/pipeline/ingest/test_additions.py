@@ -7,7 +7,7 @@ import pytest
 from devtrends.sources.feed import Feed
 from devtrends.text.feed.changes import changes
 from tests.samples import post, rss
-from tests.simweb import Answer
+from tests.simweb import Answer, redirect
 
 OLD = [post(n, author="Jo") for n in range(12)]
 STORED = """SELECT m.id, m.url, m.title, m.text, m.pages, e.is_keyed_by_url
@@ -15,8 +15,7 @@ STORED = """SELECT m.id, m.url, m.title, m.text, m.pages, e.is_keyed_by_url
 
 
 def body(*items, **options):
-    text = rss(*items, **options).body
-    return text if isinstance(text, bytes) else text.encode()
+    return rss(*items, **options).body.encode()
 
 
 @pytest.fixture
@@ -48,13 +47,43 @@ async def test_only_new_items_are_read_and_all_are_counted(rig, web, items_read)
 
 
 @pytest.mark.parametrize(
-    "neighbour", [post(20, guid="id-3"), post(20, link="http://a.test/3"), {"guid": "blank"}]
+    "neighbour",
+    [post(20, guid="id-3"), post(20, link="http://a.test/3"), {"guid": "blank"}, {"title": "A"}],
 )
 async def test_a_reply_is_read_whole_for_an_item_that_is_not_simply_new(
     rig, web, items_read, neighbour
 ):
     await follow(rig, web, rss(*OLD), rss(neighbour, *OLD))
     assert items_read[-1] >= 12
+
+
+async def test_a_reply_is_read_whole_by_a_new_normalizer(rig, web, items_read, monkeypatch):
+    await follow(rig, web, rss(*OLD))
+    monkeypatch.setattr(Feed, "version", Feed.version + 1)
+    await follow(rig, web, rss(post(20), *OLD))
+    assert items_read == [12, 13]
+
+
+async def test_relative_links_follow_a_feed_that_has_moved(rig, web):
+    items = [post(n, link=f"post{n}") for n in range(13)]
+    await follow(rig, web, rss(*items[1:]), redirect(web.serve("/new/feed", rss(*items))))
+    links = {url for (url,) in await rig.sql("SELECT url FROM mentions")}
+    assert links == {web.url(f"/new/post{n}") for n in range(13)}
+
+
+@pytest.mark.parametrize(("start", "end"), [(b"<!--", b"-->"), (b"<![CDATA[", b"]]>")])
+async def test_old_items_in_a_comment_or_cdata_are_not_counted(rig, web, start, end):
+    fourth, foot = b"<item><guid>id-3<", b"</channel>"
+    hidden = body(*OLD).replace(fourth, start + fourth).replace(foot, end + foot)
+    await follow(rig, web, body(*OLD), hidden)
+    assert await rig.sql("SELECT items FROM fetches ORDER BY id") == [(12,), (3,)]
+
+
+async def test_an_end_tag_in_a_new_items_text_is_only_text(rig, web):
+    quoting = body(post(20, description="?"), *OLD).replace(b">?<", b"><![CDATA[a </item> b]]><")
+    await follow(rig, web, body(*OLD), quoting)
+    assert await rig.sql("SELECT items FROM fetches ORDER BY id") == [(12,), (13,)]
+    assert len(await rig.entries()) == 13
 
 
 async def test_a_field_that_only_new_items_lack_is_not_missing(rig, web):
