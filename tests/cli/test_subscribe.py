@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from devtrends import sources
-from tests.simweb import Server, redirect
-from tests.simweb.server import Answer
+from tests.simweb import Answer, redirect
 from tests.text.feed.samples import rss
 from tests.text.index import samples
 
@@ -18,12 +17,6 @@ FEED = rss("<title>A</title>").encode()
 def config(cli):
     (path := Path("config.toml")).write_text(CONFIG)
     return path
-
-
-@pytest.fixture
-async def server():
-    async with Server() as server:
-        yield server
 
 
 def urls(config):
@@ -41,40 +34,40 @@ def outlines(*feeds):
     return f"<opml><body>{body}</body></opml>"
 
 
-async def test_adding_a_feed_costs_one_request_and_a_repeat_none(cli, config, server):
-    server.serve("/feed", FEED)
-    assert (await cli("add", server.url("/feed"), "--name", "mine")).code == 0
-    again = await cli("add", server.url("/feed/"))
+async def test_adding_a_feed_costs_one_request_and_a_repeat_none(cli, config, web):
+    web.serve("/feed", FEED)
+    assert (await cli("add", web.url("/feed"), "--name", "mine")).code == 0
+    again = await cli("add", web.url("/feed/"))
     assert (again.code, again.out) == (0, "it is there already, as mine\n")
-    assert config.read_text() == f'{CONFIG}mine = "{server.url("/feed")}"\n'
-    assert len(server.seen("/feed")) == 1
+    assert config.read_text() == f'{CONFIG}mine = "{web.url("/feed")}"\n'
+    assert len(web.seen("/feed")) == 1
 
 
-async def test_a_page_leads_to_its_first_working_feed_of_posts(cli, config, server):
-    server.serve("/", redirect("/blog/"))
-    server.serve("/blog/", page("/comments/feed", "gone.xml", "posts.xml"))
-    server.serve("/comments/feed", FEED)
-    server.serve("/blog/posts.xml", FEED)
+async def test_a_page_leads_to_its_first_working_feed_of_posts(cli, config, web):
+    web.serve("/", redirect("/blog/"))
+    web.serve("/blog/", page("/comments/feed", "gone.xml", "posts.xml"))
+    web.serve("/comments/feed", FEED)
+    web.serve("/blog/posts.xml", FEED)
     for _ in range(2):
-        assert (await cli("add", server.url("/"))).code == 0
-    assert list(urls(config).values()) == [server.url("/blog/posts.xml")]
-    assert not server.seen("/wp-json/1")
+        assert (await cli("add", web.url("/"))).code == 0
+    assert list(urls(config).values()) == [web.url("/blog/posts.xml")]
+    assert not web.seen("/wp-json/1")
 
 
-async def test_a_page_cannot_lead_to_another_private_host_unless_allowed(cli, config, server):
-    server.serve("/", page(server.url("/feed", host=1)))
-    server.serve("/feed", FEED, host=1)
-    refused = await cli("add", server.url("/"))
-    assert (refused.code, server.seen("/feed", host=1)) == (1, [])
+async def test_a_page_cannot_lead_to_another_private_host_unless_allowed(cli, config, web):
+    web.serve("/", page(web.url("/feed", host=1)))
+    web.serve("/feed", FEED, host=1)
+    refused = await cli("add", web.url("/"))
+    assert (refused.code, web.seen("/feed", host=1)) == (1, [])
     config.write_text(CONFIG.replace("attempts", 'allow_private = ["127.0.0.0/8"]\nattempts'))
-    await cli("add", server.url("/"))
-    assert list(urls(config).values()) == [server.url("/feed", host=1)]
+    await cli("add", web.url("/"))
+    assert list(urls(config).values()) == [web.url("/feed", host=1)]
 
 
 @pytest.mark.parametrize(("path", "said"), [("/", "advertises no feed"), ("/no?key=hush", "404")])
-async def test_nothing_is_added_without_a_working_feed(cli, config, server, path, said):
-    server.serve("/", page())
-    result = await cli("add", server.url(path))
+async def test_nothing_is_added_without_a_working_feed(cli, config, web, path, said):
+    web.serve("/", page())
+    result = await cli("add", web.url(path))
     assert (result.code, config.read_text()) == (1, CONFIG)
     assert said in result.err
     assert "hush" not in result.err
@@ -102,20 +95,20 @@ OTHER_FEED = rss("<title>A</title><link>https://a.test/blog/a</link>")
     ],
 )
 async def test_a_site_is_followed_in_the_best_way_that_it_offers(
-    cli, config, server, routes, kind, path, said
+    cli, config, web, routes, kind, path, said
 ):
     for route, body in routes.items():
-        server.serve(route, body)
-    assert said in (await cli("add", server.url("/news/"))).out
-    assert "there already" in (await cli("add", server.url("/news/"))).out
+        web.serve(route, body)
+    assert said in (await cli("add", web.url("/news/"))).out
+    assert "there already" in (await cli("add", web.url("/news/"))).out
     (source,) = sources.load(config).sources.values()
-    assert (source.type, source.url) == (kind, server.url(path))
+    assert (source.type, source.url) == (kind, web.url(path))
 
 
 @pytest.mark.parametrize("rest", ["", "/", ".git", "/releases/tag/1.0", "#readme"])
-async def test_a_repository_gives_its_releases(cli, config, server, rest):
-    proxy = f'proxy = "{server.url()}"\nattempts'  # which refuses, so nothing leaves the machine
-    server.fault("*", Answer(status=502))
+async def test_a_repository_gives_its_releases(cli, config, web, rest):
+    proxy = f'proxy = "{web.url()}"\nattempts'  # which refuses, so nothing leaves the machine
+    web.fault("*", Answer(status=502))
     config.write_text(CONFIG.replace("attempts", proxy))
     await cli("add", f"github.com/astral-sh/uv{rest}")
     assert list(urls(config).values()) == ["https://github.com/astral-sh/uv/releases.atom"]
