@@ -255,6 +255,7 @@ CREATE TABLE snapshots (
     last_seen_at timestamptz NOT NULL,
     PRIMARY KEY (platform, account, captured_at)
 );
+CREATE INDEX snapshots_suspect ON snapshots (platform, account, captured_at) WHERE is_suspect;
 
 -- Open incidents. The key makes it one alert an incident.
 CREATE TABLE alarms (
@@ -447,7 +448,7 @@ CREATE INDEX search_words ON search_documents USING gin (words)
 -- The planner takes `words @@ query` for as cheap as any comparison, though it reads a long value
 -- from another table. Beside it, this does nothing but state that cost, so that indexes are used.
 CREATE FUNCTION cost_of_reading(digest bigint) RETURNS bigint
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 AS 'BEGIN RETURN digest; END';
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1500 AS 'BEGIN RETURN digest; END';
 
 -- For people with psql or Grafana. Unlike the tables, these keep their columns between releases.
 CREATE VIEW report_stories AS
@@ -506,7 +507,7 @@ CREATE TABLE story_events (
     other_id bigint NOT NULL, -- the story of the event that it is closest to
     reason   text NOT NULL
 );
-CREATE INDEX story_events_event ON story_events (event_id);
+CREATE INDEX story_events_event ON story_events (event_id, story_id);
 
 -- Stories that wait to be grouped into events, written with the change that calls for it.
 CREATE TABLE ungrouped_stories (

@@ -114,11 +114,12 @@ def _by_site(votes: list[Vote]) -> list[Vote]:
 
 
 def _total(votes: list[Vote]) -> float:
-    if len(votes) == 1:
-        return votes[0].value * votes[0].crowding
-    by_site = {vote.mention.site: vote for vote in votes}
-    counted = votes if len(by_site) == len(votes) else _by_site(votes)
-    return fsum([vote.value * vote.crowding for vote in counted])
+    """Of the strongest of each site."""
+    strongest: dict[str, float] = {}
+    for vote in votes:
+        if (counted := vote.value * vote.crowding) > strongest.get(vote.mention.site, 0):
+            strongest[vote.mention.site] = counted
+    return fsum(strongest.values())
 
 
 def _best_first(votes: list[Vote]) -> list[int]:

@@ -13,7 +13,7 @@ from devtrends.store.queries import listing
 from devtrends.store.queries.filters import Filter, Page, read_transaction, source_ids
 from devtrends.store.queries.search import START
 from devtrends.store.queries.selection import hints
-from devtrends.store.queries.trends import TopicHistory, Trends, read_trends, topic_history
+from devtrends.store.queries.trends import read_trends, topic_history
 from devtrends.store.queries.values import ListedStory
 from devtrends.web.links import history_query
 from devtrends.web.parameters import FILTERS, MAX_BYTES, Parameters
@@ -41,13 +41,16 @@ async def page(visit: Visit) -> web.Response:
     newest_first = given.choice("order", {"best": False, "newest": True}, False)
     above = given.count("after", 0, 10**8) if "cursor" in given else 0
 
-    async def beside(conn: Connection) -> tuple[Trends, list[TopicHistory]]:
-        trends = await read_trends(conn, now, limit=8, public=public, mutes=visit.rules)
-        return trends, await topic_history(conn, now, 7, public=public, mutes=visit.rules)
-
-    listed, (trends, topics) = await asyncio.gather(
+    listed, trends, topics = await asyncio.gather(
         visit.site.read(lambda conn: _read(conn, visit, wanted, newest_first, given.get("cursor"))),
-        visit.site.recall(("beside", public), beside),
+        visit.site.recall(
+            ("terms beside", public),
+            lambda conn: read_trends(conn, now, limit=8, public=public, mutes=visit.rules),
+        ),
+        visit.site.recall(
+            ("topics beside", public),
+            lambda conn: topic_history(conn, now, 7, public=public, mutes=visit.rules),
+        ),
     )
     stops = [stop for stop in given.get("back", "").split(",") if _STOP.fullmatch(stop)]
     own_stop = [f"{above}:{given['cursor']}"] if above else []

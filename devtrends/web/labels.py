@@ -49,10 +49,10 @@ def span(length: timedelta) -> str:
 
 
 def day_readings(
-    values: Sequence[int | None], days: Sequence[datetime], noun: str, plural: str = ""
+    values: Sequence[int | None], days: Sequence[str], noun: str, plural: str = ""
 ) -> Iterator[str]:
-    for value, at in zip(values, days, strict=True):
-        yield f"{day(at)}: {'no reading' if value is None else counted(value, noun, plural)}"
+    for value, name in zip(values, days, strict=True):
+        yield f"{name}: {'no reading' if value is None else counted(value, noun, plural)}"
 
 
 def window_readings(trend: RisingTerm) -> Iterator[str]:

@@ -18,7 +18,8 @@ PER_SOURCE = 20
 WIDELY_CARRIED = 100
 WEEK = timedelta(days=7)
 _MOST_PER_SOURCE = 500
-_TRIES = 40  # stories that are tried against the filter, for each that is wanted
+_TRIES = 40  # the most stories that are tried against the filter, for each that is wanted
+_NARROW = 10  # a filter that passes less than one story in so many
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,12 @@ async def contenders(
         ways = [picker.each_source(), picker.weighted()]
         if is_cut and best and (few := await _if_few(conn, chosen)):
             ways += picker.strongest_among(few)
+        tries = await _tries(conn, chosen, latest) if few is None else 1
         if few is None or is_past:
             ways += [*picker.most_points(), picker.widest()]
         if by_event and best:
-            ways.append(picker.largest_events(few))
-        ids += await picker.pick(ways, is_brief=not chosen.is_narrow)
+            ways.append(picker.largest_events(few, tries))
+        ids += await picker.pick(ways, tries)
     return Contenders(list(set(ids).difference(leave_out)), is_cut, searched_since)
 
 
@@ -81,6 +83,18 @@ async def _latest(
         return found, horizon.since if horizon else None
     rows = await chosen.first(conn, Arguments(), "s.mentioned_at", "mentioned_at DESC, id", most)
     return [Place(*row) for row in rows], None
+
+
+async def _tries(conn: Connection, chosen: Selection, latest: Sequence[Place]) -> float:
+    """How many stories there are for each that passes, going by the latest."""
+    column = "dated_at" if chosen.query.exact else "mentioned_at"
+    count: int = await conn.fetchval(
+        f"SELECT count(*) FROM (SELECT FROM stories WHERE {column} BETWEEN $1 AND $2 LIMIT $3) s",
+        latest[-1].dated_at,
+        latest[0].dated_at,
+        _TRIES * len(latest),
+    )
+    return count / len(latest)
 
 
 async def _if_few(conn: Connection, chosen: Selection) -> list[int] | None:
@@ -103,12 +117,12 @@ class _Queue:
     tried: int = 0
     found: list[int] = field(default_factory=list)  # stories
 
-    def take(self) -> Sequence[int]:
-        """The next to try: somewhat more than it should need, by how many have passed so far."""
-        tries = (self.tried + 1) / (len(self.found) + 1)
-        start = self.tried
-        if (missing := self.wanted - len(self.found)) > 0:
-            self.tried += max(ceil(tries * (1.25 * missing + 5)), self.tried)
+    def take(self, tries: float) -> Sequence[int]:
+        """The next to try. It counts on one of `tries` passing, until it knows better."""
+        start, missing = self.tried, self.wanted - len(self.found)
+        if missing > 0:
+            tries = (start + tries) / (len(self.found) + 1)
+            self.tried += max(ceil(tries * (1.25 * missing + 5)), start)
         return self.ids[start : self.tried]
 
 
@@ -122,8 +136,8 @@ class _Way:
     places: int
     longest: int | None = None  # if set, the last parameter limits each queue: to this at most
 
-    async def queues(self, conn: Connection, *, is_brief: bool) -> list[_Queue]:
-        length = self.longest and (min(2 * self.each, self.longest) if is_brief else self.longest)
+    async def queues(self, conn: Connection, tries: float) -> list[_Queue]:
+        length = self.longest and min(ceil(2 * tries * self.each), self.longest)
         rows = await conn.fetch(self.sql, *self.bind, *([length] if length else []))
         return [
             _Queue(ids, self.each, is_cut=len(ids) == length != self.longest) for (ids,) in rows
@@ -159,25 +173,27 @@ class _Picker:
     def _in_span(self, column: str, start: datetime, bind: Arguments) -> str:
         return all_of(time_conditions(replace(self.chosen.wanted, since=start), column, bind))
 
-    async def pick(self, ways: Sequence[_Way], *, is_brief: bool) -> list[int]:
+    async def pick(self, ways: Sequence[_Way], tries: float) -> list[int]:
         """The filter is asked about all queues at once, since that costs little more than one.
 
-        With `is_brief`, a way's whole queues are read only if their starts do not do.
+        They are read as far as `tries` suggests, and whole only if that was too little.
         """
-        read = [(way, await way.queues(self.conn, is_brief=is_brief)) for way in ways]
+        read = [(way, await way.queues(self.conn, tries)) for way in ways]
         queues = [queue for _, own in read for queue in own]
-        while tries := [(queue, ids) for queue in queues if (ids := queue.take())]:
-            story_of = await self._passing({each for _, ids in tries for each in ids})
-            for queue, ids in tries:
+        while taken := [(queue, ids) for queue in queues if (ids := queue.take(tries))]:
+            story_of = await self._passing({each for _, ids in taken for each in ids})
+            for queue, ids in taken:
                 queue.found += (story_of[each] for each in ids if each in story_of)
         short = [way for way, own in read if any(q.is_cut and len(q.found) < q.wanted for q in own)]
         found = [story for way, own in read if way not in short for story in way.stories(own)]
-        return found + (await self.pick(short, is_brief=False) if short else [])
+        return found + (await self.pick(short, _TRIES * tries) if short else [])
 
     async def _passing(self, entry_ids: Collection[int]) -> dict[int, int]:
         """The story of each of these entries, if it passes."""
+        # The inner SELECT spares the planner an estimate for each id.
         rows = await self.conn.fetch(
-            "SELECT id, story_id FROM entries WHERE id = ANY ($1::bigint[]) AND id <> story_id",
+            """SELECT id, story_id FROM entries
+               WHERE id = ANY ((SELECT $1::bigint[])::bigint[]) AND id <> story_id""",
             sorted(entry_ids),
         )
         story_of = {each: each for each in entry_ids} | {entry: story for entry, story in rows}
@@ -202,6 +218,9 @@ class _Picker:
             yield _Way(f"SELECT {posts} FROM sources o", bind, most, ALL + 4 * most, _TRIES * most)
 
     def strongest_among(self, story_ids: list[int]) -> Iterator[_Way]:
+        sql = """SELECT ARRAY(SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
+                              ORDER BY sites DESC, mentioned_at DESC)"""
+        yield _Way(sql, Arguments([story_ids]), WIDELY_CARRIED, WIDELY_CARRIED)
         bind = Arguments([story_ids])
         posted = self._in_span("least(m.published_at, m.first_seen_at)", self.start, bind)
         sql = f"""SELECT array_agg(story_id ORDER BY score DESC)
@@ -209,9 +228,6 @@ class _Picker:
                   WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
                   GROUP BY source_id"""
         yield _Way(sql, bind, self.per_source, ALL + 4 * self.per_source)
-        sql = """SELECT ARRAY(SELECT id FROM stories WHERE id = ANY ($1) AND sites > 1
-                              ORDER BY sites DESC, mentioned_at DESC)"""
-        yield _Way(sql, Arguments([story_ids]), WIDELY_CARRIED, WIDELY_CARRIED)
 
     def each_source(self) -> _Way:
         """So that a flood from one source displaces no other."""
@@ -243,19 +259,17 @@ class _Picker:
             ORDER BY sites DESC, mentioned_at DESC LIMIT {bind.next})"""
         return _Way(sql, bind, WIDELY_CARRIED, WIDELY_CARRIED, _TRIES * self.per_source)
 
-    def largest_events(self, among: list[int] | None) -> _Way:
+    def largest_events(self, among: list[int] | None, tries: float) -> _Way:
         """One story of each."""
         bind, wanted = Arguments([among]), self.chosen.wanted
-        # A narrow filter has all of them tried, and turns most down without a look at the story.
-        span = Filter(until=wanted.until) if self.chosen.is_narrow else wanted
+        # A narrow filter turns most of them down without a look at the story.
+        span = Filter(until=wanted.until) if tries > _NARROW else wanted
         in_span = time_conditions(span, "mentioned_at", bind)
-        is_among = "($1::bigint[] IS NULL OR story_id = ANY ($1))"
         is_tried = f"(SELECT {all_of(in_span)} FROM stories WHERE id = each.id)"
         sql = f"""SELECT ARRAY(
             SELECT id FROM (
-                SELECT (SELECT max(story_id + 0) FROM story_events
-                        WHERE event_id = e.event_id AND {is_among} IS TRUE) AS id
-                FROM story_events e WHERE {is_among}
+                SELECT max(story_id) AS id FROM story_events
+                WHERE $1::bigint[] IS NULL OR story_id = ANY ($1)
                 GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
             ) each WHERE {is_tried if in_span else "true"} LIMIT {bind.next})"""
         return _Way(sql, bind, WIDELY_CARRIED // 2, WIDELY_CARRIED // 2, FEW)

@@ -53,7 +53,10 @@ async def ranked(
             ORDER BY e.story_id, s.id, ({MENTION_DATE})::date, engagement DESC, dated_at DESC""",
         *bind,
     )
-    mentions = [VotingMention(story, event_of.get(story), *rest) for story, *rest in rows]
+    mentions = [
+        VotingMention(story, event_of.get(story), source, site, points, engagement, dated_at)
+        for story, source, site, points, engagement, dated_at in rows
+    ]
     usual = await _usual(conn, list({m.source for m in mentions if m.engagement is not None}))
     then = None if best else min(now, wanted.until or now)
     found = rank(mentions, Scale(usual, then, wanted.rules.weights))

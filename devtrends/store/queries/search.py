@@ -30,6 +30,7 @@ from devtrends.store.queries.selection import Selection
 WINDOWS = (timedelta(days=3), timedelta(days=15), timedelta(days=75))
 MOST_MISSES = 5_000  # texts that have a query's words, and are read only to be turned down
 _SAMPLE = 700  # texts
+_NEAR = 30_000  # texts
 
 
 class Grade(IntEnum):
@@ -58,6 +59,7 @@ class Horizon(NamedTuple):
 
     since: datetime
     bounds_titles: bool  # few titles have the words, as a rule, and then all of them are tried
+    is_near: bool  # so few texts lie before it that to look at them all beats an index
 
 
 async def find_horizon(conn: Connection, chosen: Selection, limit: int) -> Horizon | None:
@@ -90,18 +92,19 @@ async def find_horizon(conn: Connection, chosen: Selection, limit: int) -> Horiz
     soon_fills_page = hits * MOST_MISSES >= 2 * limit * misses
     if soon_fills_page or misses <= MOST_MISSES * share:
         return None
+    texts = MOST_MISSES * sampled // misses
     since = await conn.fetchval(
         """SELECT dated_at FROM search_documents WHERE dated_at >= $1 AND dated_at < $2
            ORDER BY dated_at DESC OFFSET $3 LIMIT 1""",
         wanted.since or EARLIEST,
         wanted.until or LATEST,
-        MOST_MISSES * sampled // misses,
+        texts,
     )
     if since is None:
         return None
     # A whole second, so that it can be printed and given back as `until`.
     since = max(since.replace(microsecond=0), wanted.since or EARLIEST)
-    return Horizon(since, titles > MOST_MISSES * share)
+    return Horizon(since, titles > MOST_MISSES * share, texts < _NEAR)
 
 
 async def matches(
@@ -128,7 +131,7 @@ async def matches(
     for end, start in pairwise([wanted.until, *edges, wanted.since]):
         bind, span = Arguments(), Filter(since=start, until=end)
         if chosen.query.exact:
-            candidates = _by_words(chosen, span, grade, bind, has_horizon=horizon is not None)
+            candidates = _by_words(chosen, span, grade, horizon, bind)
         else:
             candidates = _by_fields(chosen, span, bind)
         follows = "true"
@@ -149,15 +152,17 @@ async def matches(
 
 
 def _by_words(
-    chosen: Selection, span: Filter, grade: Grade | None, bind: Arguments, *, has_horizon: bool
+    chosen: Selection, span: Filter, grade: Grade | None, horizon: Horizon | None, bind: Arguments
 ) -> str:
     query = chosen.query
     conditions = time_conditions(span, "d.dated_at", bind) + _filters(chosen, span, bind)
-    if grade in _COLUMNS:
+    if grade is Grade.KEYWORDS and horizon and horizon.is_near:
+        conditions.append(f"(d.keywords @@ {_tsquery(query.loose, bind)}) IS TRUE")
+    elif grade in _COLUMNS:
         conditions.append(f"d.{_COLUMNS[grade]} @@ {_tsquery(query.loose, bind)}")
     else:
         conditions.append(f"d.words @@ {_tsquery(query.exact, bind)} AND {READS_TEXT}")
-    if has_horizon:  # coalesce hides this from the planner, or it would read another index for it
+    if horizon:  # coalesce hides this from the planner, or it would read another index for it
         conditions.append(f"coalesce({all_of(_matching(query, bind))}, false)")
     return f"""SELECT DISTINCT d.dated_at, d.story_id AS id FROM search_documents d
                WHERE {all_of(conditions)}"""

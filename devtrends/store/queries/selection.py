@@ -44,14 +44,6 @@ class Selection:
         mutes = () if self.wanted.muted else self.wanted.rules.mutes.values()
         return join(AnyOf, (query.condition for query in mutes))
 
-    @property
-    def is_narrow(self) -> bool:
-        """Whether it may turn down most stories of its span. Mutes seldom do."""
-        wanted = self.wanted
-        return any(
-            (wanted.search, wanted.topic, wanted.term, wanted.source, wanted.min_sources > 1)
-        )
-
     def translator(
         self, bind: Arguments, since: datetime | None = None, until: datetime | None = None
     ) -> Translator:

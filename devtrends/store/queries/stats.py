@@ -68,7 +68,9 @@ async def funnel(conn: Connection, since: datetime) -> list[FunnelDay]:
                       count(*) FILTER (WHERE extraction_status IN ('failed', 'retrying')) AS unread,
                       count(*) FILTER (WHERE extraction_status = 'complete'
                                          AND page_text IS NOT NULL) AS read
-               FROM entries e LEFT JOIN evidence v ON v.entry_id = e.id
+               FROM entries e LEFT JOIN LATERAL (
+                   SELECT kind FROM evidence WHERE entry_id = e.id AND e.is_duplicate LIMIT 1
+               ) v ON true
                WHERE first_seen_at >= date_trunc('day', $1::timestamptz) GROUP BY 1
            )
            SELECT to_char(day, 'YYYY-MM-DD') AS day,

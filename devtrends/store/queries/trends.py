@@ -242,7 +242,9 @@ class _Counter:
             rows = await self.conn.fetch(
                 f"""SELECT term, count(*) FROM (
                         SELECT unnest(terms) AS term, event_id
-                        FROM story_events JOIN (SELECT * FROM {_SPAN}) s USING (story_id)
+                        FROM (SELECT * FROM {_SPAN}) s, LATERAL (
+                            SELECT event_id FROM story_events WHERE story_id = s.story_id LIMIT 1
+                        ) e
                     ) t GROUP BY term, event_id HAVING count(*) > 1
                     ORDER BY 2 DESC, 1 LIMIT {_MAX_TERMS}""",
                 *self._present,

@@ -39,9 +39,10 @@ CREATE FUNCTION host_key(url text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL 
 $$;
 CREATE INDEX stories_host ON stories (host_key(url) COLLATE "C");
 CREATE INDEX stories_private ON stories (dated_at) WHERE NOT is_public;
+CREATE INDEX snapshots_suspect ON snapshots (platform, account, captured_at) WHERE is_suspect;
 
 CREATE FUNCTION cost_of_reading(digest bigint) RETURNS bigint
-LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 500 AS 'BEGIN RETURN digest; END';
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE COST 1500 AS 'BEGIN RETURN digest; END';
 
 -- Topics that the operator has given or taken away. By entry, since a story's id can change.
 CREATE TABLE topic_corrections (
@@ -81,7 +82,7 @@ CREATE TABLE story_events (
     other_id bigint NOT NULL, -- the story of the event that it is closest to
     reason   text NOT NULL
 );
-CREATE INDEX story_events_event ON story_events (event_id);
+CREATE INDEX story_events_event ON story_events (event_id, story_id);
 
 -- Stories that wait to be grouped into events, written with the change that calls for it.
 CREATE TABLE ungrouped_stories (
