@@ -40,11 +40,13 @@ class Variables:
         files = [self._credentials / name]
         if copies := os.environ.get("CREDENTIALS_DIRECTORY"):
             files[:0] = [Path(copies, name), Path(copies, f"devtrends_{name}")]
+        state = "is empty" if name in os.environ else "is not set"
         for file in files:
             try:
                 if value := decode(file.read_bytes()).strip():
                     return value
-            except OSError:
+            except (FileNotFoundError, NotADirectoryError):
                 continue
-        state = "is empty" if name in os.environ else "is not set"
+            except OSError as error:
+                state = f"is not set, and {file} cannot be read: {error.strerror}"
         raise Unset(f"${{{name}}} {state}; export it, or put its value in {files[-1]}")

@@ -213,6 +213,13 @@ def test_a_variable_comes_from_the_environment_then_from_credentials(tmp_path, m
     assert load(tmp_path / "config.toml").fetch.contact == "a-b-c-${A}-$A"
 
 
+def test_a_credential_that_cannot_be_read_says_why(tmp_path):
+    (tmp_path / "credentials" / "FEED_URL").mkdir(parents=True)
+    (tmp_path / "config.toml").write_text("[sources]\na = '${FEED_URL}'")
+    unusable = load(tmp_path / "config.toml").sources["a"].unusable
+    assert "FEED_URL cannot be read: Is a directory" in unusable
+
+
 def test_a_missing_credential_disables_only_its_source(monkeypatch):
     monkeypatch.setenv("EMPTY", "")
     sources = parse(
