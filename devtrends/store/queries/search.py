@@ -190,8 +190,11 @@ def _matching(query: Query, bind: Arguments) -> list[str]:
 def _filters(chosen: Selection, span: Filter, bind: Arguments) -> list[str]:
     wanted = chosen.wanted
     conditions = ["d.is_public"] if wanted.public else []
-    narrowed = wanted.topic or wanted.source or wanted.mentioned_since or wanted.min_sources > 1
-    if chosen.query.rest or narrowed:
+    beyond_documents = replace(wanted, public=False)
+    if (wanted.mentioned_since or EARLIEST) <= (span.since or EARLIEST):
+        # No story is mentioned before its date, so the span has settled this.
+        beyond_documents = replace(beyond_documents, mentioned_since=None)
+    if chosen.query.rest or replace(chosen, wanted=beyond_documents).options(Arguments()):
         of_story = _of_story(chosen, span, bind)
         conditions.append(f"d.story_id IN (SELECT id FROM stories s WHERE {of_story})")
     return conditions

@@ -37,6 +37,12 @@ async def test_names_are_told_apart_and_found_by_their_spellings(news, conn):
         assert set(await found(conn, query)) == {entry[name] for name in expected}, query
 
 
+async def test_a_rising_term_narrows_a_search_of_words(news, conn):
+    wanted = await news.post("Zeppelin lands", "A compiler is on board.")
+    await news.post("Submarine dives", "A compiler is on board.")
+    assert await found(conn, "compiler", term="zeppelin") == [wanted]
+
+
 @pytest.mark.parametrize(
     ("text", "query", "matches"),
     [
