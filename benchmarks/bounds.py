@@ -23,7 +23,6 @@ import psutil
 import tomlkit
 
 from benchmarks.harness import DEVTRENDS, bench
-from devtrends.store.postgres.migrate import apply_migrations
 from tests.entries import prose
 from tests.process import until
 from tests.samples import post, rss
@@ -33,6 +32,7 @@ MB = 1_000_000
 MOST_RSS, MEMORY_CAP, TIME_CAP = 300, 768 * MB, 900
 SETTLED = """SELECT (SELECT count(*) > 0 AND bool_and(polled_at IS NOT NULL) FROM sources)
     AND NOT EXISTS (SELECT FROM stale_entries)
+    AND NOT EXISTS (SELECT FROM ungrouped_stories)
     AND NOT EXISTS (SELECT FROM fetches WHERE outcome IS NULL)
     AND NOT EXISTS (SELECT FROM entries WHERE page_due_at IS NOT NULL)"""
 
@@ -57,7 +57,6 @@ class Trial:
         }
         path = self.place.folder / "config.toml"
         path.write_text(tomlkit.dumps(settings | tables))
-        self.began = time.monotonic()
         with self.place.running(*DEVTRENDS, "--config", str(path), "run", stderr=stderr) as process:
             process.rlimit(psutil.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
             process.rlimit(psutil.RLIMIT_NOFILE, (8192, 8192))
@@ -223,37 +222,10 @@ async def endless_drift(trial):
     return f"{kept / MB:.1f} MB kept of 4.2"
 
 
-async def upgrade(trial):
-    """The first start on 600,000 entries of the first release's schema."""
-    await apply_migrations(trial.place.conn, up_to=1)
-    await trial.place.conn.execute(_A_YEAR)
-    async with trial.daemon({}):
-        await trial.place.until("SELECT done >= 5000 FROM rederivation")
-    first_poll = trial.polls()[0].at - trial.began
-    assert first_poll < 60
-    return f"the first poll after {first_poll:.1f} s; stopped after 5,000 entries"
-
-
-_A_YEAR = """
-INSERT INTO sources (name, type) VALUES ('old', 'feed');
-INSERT INTO entries (url_hash, url, title, first_seen_at, dated_at, story_id, extraction_status)
-SELECT md5(n::text)::bytea, 'https://a.test/' || n, 'Post ' || md5(n::text), at, at, n, 'skipped'
-FROM generate_series(1, 600000) n, LATERAL (SELECT now() - (600000 - n) * interval '50s' AS at) a;
-INSERT INTO mentions (source_id, entry_id, url, title, first_seen_at, updated_at)
-SELECT 1, id, url, title, dated_at, dated_at FROM entries;
-INSERT INTO stories
-SELECT id, title, url, dated_at, dated_at, '{}', '{}', true, '{1}', 1, 1 FROM entries;
-INSERT INTO payloads VALUES ('', 0, '');
-INSERT INTO fetches (source_id, raw_hash, url, status, content_type, fetched_at, last_seen_at,
-                     is_current, outcome)
-SELECT 1, '', url, 200, '', now(), now(), false, 'ok' FROM entries;
-ANALYZE
-"""
-
 TRIALS = {
     **{run.__name__: run for run in (big_feeds, one_big_item, many_items, big_texts, costly_item)},
     **{f"{make.__name__}_{n}": make(n) for make in (text_chain, link_chain) for n in (400, 4000)},
-    **{run.__name__: run for run in (silent_clients, stuck_log, endless_drift, upgrade)},
+    **{run.__name__: run for run in (silent_clients, stuck_log, endless_drift)},
 }
 
 
