@@ -78,12 +78,12 @@ async def read_trends(
     counter = _Counter(conn, now, min(window, _MAX_WINDOW), topics)
     async with read_transaction(conn):
         counter = replace(counter, hidden=await _hidden(counter, mutes, public=public))
-        totals, oldest = await counter.totals()
+        totals, first_story, oldest = await counter.totals()
         if not totals.stories:
             return Trends([])
         if counter.lacks_past(totals, oldest):
             return Trends([], too_little_past=_too_little_past(totals))
-        present = await counter.present(totals.least_stories)
+        present = await counter.present(totals.least_stories, first_story)
         ages = await counter.ages([each.term for each in present])
         counts = (each._replace(past=len(ages[each.term])) for each in present)
         candidates = rules.shortlist(counts, totals)
@@ -223,31 +223,36 @@ class _Counter:
         is_short = oldest is None or oldest > self.back(self.window * _LEAST_REACH)
         return is_short or totals.past_stories < totals.stories * _LEAST_PAST
 
-    async def totals(self) -> tuple[rules.Window, datetime | None]:
-        """The sizes of present and past, and the date of the past's oldest story."""
-        [(stories, publishers)] = await self.conn.fetch(
-            f"""SELECT coalesce(sum(stories), 0)::int, count(*)
-                FROM (SELECT count(*) AS stories FROM {_SPAN} GROUP BY publisher) each_publisher""",
+    async def totals(self) -> tuple[rules.Window, int, datetime | None]:
+        """The sizes of present and past, the present's lowest id and the past's earliest date."""
+        [(stories, publishers, first_story)] = await self.conn.fetch(
+            f"""SELECT coalesce(sum(stories), 0)::int, count(*), min(first) FROM (
+                    SELECT count(*) AS stories, min(story_id) AS first
+                    FROM {_SPAN} GROUP BY publisher
+                ) each_publisher""",
             *self._present,
         )
         [(past, oldest)] = await self.conn.fetch(
             f"SELECT count(*), min(dated_at) FROM (SELECT dated_at FROM {_PAST}) t", *self._past
         )
-        return rules.Window(stories, publishers, past, self.of_topics), oldest
+        return rules.Window(stories, publishers, past, self.of_topics), first_story, oldest
 
-    async def present(self, least: int) -> list[rules.TermCount]:
-        """The terms that are in `least` stories, or in two of one event, without their past."""
+    async def present(self, least: int, first_story: int) -> list[rules.TermCount]:
+        """The terms that are in `least` stories, or in two of one event, without their past.
+
+        `first_story` is the window's lowest id, which spares a look at older events.
+        """
         together: dict[str, int] = {}
         if not self.of_topics:
             rows = await self.conn.fetch(
                 f"""SELECT term, count(*) FROM (
                         SELECT unnest(terms) AS term, event_id
-                        FROM (SELECT * FROM {_SPAN}) s, LATERAL (
-                            SELECT event_id FROM story_events WHERE story_id = s.story_id LIMIT 1
-                        ) e
+                        FROM story_events e JOIN (SELECT * FROM {_SPAN}) s USING (story_id)
+                        WHERE e.story_id >= $4
                     ) t GROUP BY term, event_id HAVING count(*) > 1
                     ORDER BY 2 DESC, 1 LIMIT {_MAX_TERMS}""",
                 *self._present,
+                first_story,
             )
             together = {term: count for term, count in reversed(rows)}
         present = await self.conn.fetch(
