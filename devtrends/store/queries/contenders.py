@@ -272,8 +272,10 @@ class _Picker:
         is_tried = f"(SELECT {all_of(in_span)} FROM stories WHERE id = each.id)"
         sql = f"""SELECT ARRAY(
             SELECT id FROM (
-                SELECT max(story_id) AS id FROM story_events
-                WHERE $1::bigint[] IS NULL OR story_id = ANY ($1)
-                GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
+                SELECT max(story_id) AS id FROM (
+                    SELECT event_id, story_id FROM story_events
+                    WHERE $1::bigint[] IS NULL OR story_id = ANY ($1)
+                    ORDER BY event_id DESC -- by the index, which is twice as fast as by a hash
+                ) e GROUP BY event_id ORDER BY count(*) DESC, event_id DESC LIMIT {FEW}
             ) each WHERE {is_tried if in_span else "true"} LIMIT {bind.next})"""
         return _Way(sql, bind, WIDELY_CARRIED // 2, WIDELY_CARRIED // 2, FEW)
