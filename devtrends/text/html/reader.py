@@ -2,16 +2,15 @@
 
 import re
 from collections.abc import Callable
-from itertools import pairwise
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from devtrends.text.html import formulas, notation
 from devtrends.text.html.blocks import Block, BlockKind, Box
-from devtrends.text.html.listings import is_gutter, listing
+from devtrends.text.html.listings import listing
 from devtrends.text.html.nesting import MAX_DEPTH, TooComplex
 from devtrends.text.html.notation import STRUCK_START, Attributes, meaning_of
-from devtrends.text.html.tables import Cell, Grid, row_text
+from devtrends.text.html.tables import Cell, Grid
 from devtrends.text.slices import single_spaced
 
 # What a Judge may say of a box, besides its own non-negative names for it.
@@ -45,7 +44,6 @@ _PLAIN_TAGS = frozenset({"p", "li", "ul", "div", "tr", "td", "h2", "h3"})  # tha
 _SECTIONS = frozenset({"tbody", "tfoot", "thead"})
 _NEW_LINE = "\0"  # stands for a <br> until white space has been collapsed; the parser emits none
 _NOTE_LABEL = re.compile(r"\[\w{1,3}\]")
-_LONGEST_CELL = 1_000
 _SHORT = 150  # characters
 _FEW_PIECES = 16
 
@@ -344,32 +342,10 @@ class BlockReader:
             self._lists.pop()
         elif tag in _SECTIONS:
             self._grid.close_section()
-        elif tag == "tr" and (row := self._join_row(self._rows.pop())):
+        elif tag == "tr" and (row := self._grid.join(self._rows.pop(), self.blocks, self._tables)):
             self.blocks[start:] = [row]
             while self.boxes and self.boxes[-1].start >= start:
                 self.boxes.pop()
-
-    def _join_row(self, cells: list[Cell]) -> Block | None:
-        """One block for a row of data. A row that lays out a page keeps its blocks."""
-        starts = [*(cell.start for cell in cells), len(self.blocks)]
-        blocks = self.blocks[starts[0] :] if starts[-1] - starts[0] <= 3 * len(cells) else []
-        if len(cells) > 1 and _is_numbered_listing(blocks):
-            return blocks[1]
-        if not blocks or not all(map(_fits_a_cell, blocks)):
-            self._grid.lay_out(cells, [""] * len(cells))
-            return None
-        texts = [
-            " ".join([block.text for block in self.blocks[start:end]])
-            for start, end in pairwise(starts)
-        ]
-        columns = self._grid.lay_out(cells, texts)
-        if len(cells) == 1 and len(columns) == cells[0].columns:
-            return None
-        row = Block(row_text(columns), "tr", "row", table=self._tables)
-        row.linked = sum(block.linked for block in blocks)
-        row.hrefs = tuple(href for block in blocks for href in block.hrefs)
-        row.is_footnote = any(block.is_footnote for block in blocks)
-        return row
 
 
 def _has_lines(code: LexborNode) -> bool:
@@ -395,13 +371,3 @@ def _paragraphs(block: Block) -> list[Block]:
         first.kind, first.marker = block.kind, block.marker
         first.hrefs, first.is_footnote = block.hrefs, block.is_footnote
     return paragraphs
-
-
-def _is_numbered_listing(blocks: list[Block]) -> bool:
-    return len(blocks) == 2 and blocks[1].kind == "code" and is_gutter(blocks[0].text)
-
-
-def _fits_a_cell(block: Block) -> bool:
-    if block.kind == "code":
-        return "\n" not in block.text
-    return block.kind != "row" and block.tag != "h1" and len(block.text) < _LONGEST_CELL

@@ -1,10 +1,14 @@
 """A table's rows as lines of text, with every value under its own column."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
+from devtrends.text.html.blocks import Block
+from devtrends.text.html.listings import is_gutter
 from devtrends.text.html.nesting import TooComplex
 from devtrends.text.html.notation import Attributes
 
+_LONGEST_CELL = 1_000  # characters
 _WIDEST_SPAN = 40  # columns; authors write colspan=100 for "to the end"
 _TALLEST_SPAN = 65_534  # rows, as in browsers
 _LONGEST_REPEATED = 100  # characters; a longer cell is not said again in the rows that it spans
@@ -44,7 +48,29 @@ class Grid:
     def close_section(self) -> None:
         self._above.pop()
 
-    def lay_out(self, cells: list[Cell], texts: list[str]) -> list[str]:
+    def join(self, cells: list[Cell], document: list[Block], table: int) -> Block | None:
+        """One block for a row of data. A row that lays out a page keeps its blocks."""
+        starts = [*(cell.start for cell in cells), len(document)]
+        blocks = document[starts[0] :] if starts[-1] - starts[0] <= 3 * len(cells) else []
+        if len(cells) > 1 and _is_numbered_listing(blocks):
+            return blocks[1]
+        if not blocks or not all(map(_fits_a_cell, blocks)):
+            self._lay_out(cells, [""] * len(cells))
+            return None
+        texts = [
+            " ".join([block.text for block in document[start:end]])
+            for start, end in pairwise(starts)
+        ]
+        columns = self._lay_out(cells, texts)
+        if len(cells) == 1 and len(columns) == cells[0].columns:
+            return None
+        row = Block(_row_text(columns), "tr", "row", table=table)
+        row.linked = sum(block.linked for block in blocks)
+        row.hrefs = tuple(href for block in blocks for href in block.hrefs)
+        row.is_footnote = any(block.is_footnote for block in blocks)
+        return row
+
+    def _lay_out(self, cells: list[Cell], texts: list[str]) -> list[str]:
         """A row's text by column. A tall cell is repeated, and a wide one followed by blanks."""
         above = self._above[-1]
         if not above and all(cell.columns == cell.rows == 1 for cell in cells):
@@ -67,6 +93,16 @@ class Grid:
         return row
 
 
-def row_text(columns: list[str]) -> str:
+def _row_text(columns: list[str]) -> str:
     cells = (text.replace("|", "\\|").replace("\n", " ") for text in columns)
     return "|" + "".join(f" {text} |" if text else " |" for text in cells)
+
+
+def _is_numbered_listing(blocks: list[Block]) -> bool:
+    return len(blocks) == 2 and blocks[1].kind == "code" and is_gutter(blocks[0].text)
+
+
+def _fits_a_cell(block: Block) -> bool:
+    if block.kind == "code":
+        return "\n" not in block.text
+    return block.kind != "row" and block.tag != "h1" and len(block.text) < _LONGEST_CELL
