@@ -157,6 +157,7 @@ def _by_words(
     query = chosen.query
     conditions = time_conditions(span, "d.dated_at", bind) + _filters(chosen, span, bind)
     if grade is Grade.KEYWORDS and horizon and horizon.is_near:
+        # IS TRUE keeps the planner from using the keywords' index.
         conditions.append(f"(d.keywords @@ {_tsquery(query.loose, bind)}) IS TRUE")
     elif grade in _COLUMNS:
         conditions.append(f"d.{_COLUMNS[grade]} @@ {_tsquery(query.loose, bind)}")

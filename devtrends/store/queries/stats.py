@@ -69,6 +69,7 @@ async def funnel(conn: Connection, since: datetime) -> list[FunnelDay]:
                       count(*) FILTER (WHERE extraction_status = 'complete'
                                          AND page_text IS NOT NULL) AS read
                FROM entries e LEFT JOIN LATERAL (
+                   -- Only duplicates have any. LIMIT keeps the planner from reading the table.
                    SELECT kind FROM evidence WHERE entry_id = e.id AND e.is_duplicate LIMIT 1
                ) v ON true
                WHERE first_seen_at >= date_trunc('day', $1::timestamptz) GROUP BY 1
