@@ -22,7 +22,8 @@ import aiohttp
 import psutil
 import tomlkit
 
-from benchmarks.harness import DEVTRENDS, bench
+from benchmarks.harness import DEVTRENDS, SETTLED, bench
+from devtrends.store.queries.filters import EARLIEST
 from tests.entries import prose
 from tests.process import until
 from tests.samples import post, rss
@@ -30,9 +31,7 @@ from tests.simweb import Answer, Server
 
 MB = 1_000_000
 MOST_RSS, MEMORY_CAP, TIME_CAP = 300, 768 * MB, 900
-SETTLED = """SELECT (SELECT count(*) > 0 AND bool_and(polled_at IS NOT NULL) FROM sources)
-    AND NOT EXISTS (SELECT FROM stale_entries)
-    AND NOT EXISTS (SELECT FROM ungrouped_stories)
+ALL_DONE = f"""SELECT ({SETTLED})
     AND NOT EXISTS (SELECT FROM fetches WHERE outcome IS NULL)
     AND NOT EXISTS (SELECT FROM entries WHERE page_due_at IS NOT NULL)"""
 
@@ -74,7 +73,7 @@ class Trial:
         return self.web.seen(self.healthy)
 
     async def settled(self, entries):
-        await self.place.until(SETTLED)
+        await self.place.until(ALL_DONE, EARLIEST)
         made = await self.value("SELECT count(*) FROM entries JOIN stories s ON s.id = story_id")
         assert made == entries, await self.value("SELECT max(error) FROM sources")
         assert not await self.value("SELECT count(*) FROM set_aside")
@@ -151,7 +150,7 @@ async def costly_item(trial):
     html = "<pre>" + '<span class="ln">' * 990 + "1234567890" * (3 * MB)
     feed = trial.web.serve("/feed", zipped(rss(post(1, description=html))), host=1)
     async with trial.daemon({"costly": feed}):
-        await trial.place.until(SETTLED)
+        await trial.place.until(ALL_DONE, EARLIEST)
     return await trial.value(
         "SELECT concat(outcome, ' ', error) FROM sources WHERE name = 'costly'"
     )
