@@ -54,18 +54,13 @@ def _escape_sections(text: str) -> Iterator[str]:
         at = match.end()
         is_comment = match[0] == "<!--"
         end = find("-->" if is_comment else "]]>", at)
-        if is_comment:
-            if end < len(text):
-                at = end + 3
-            else:
-                yield "&lt;!--"
-            continue
         # A section that was never closed would swallow the items up to the next one's end.
-        following = find("<![CDATA[", at)
+        following = find(match[0], at)
         if end == len(text) or (following < end and _NEXT_ITEM.search(text, at, following)):
-            continue
-        yield escape(text[at:end], quote=False)
-        at = end + 3
+            yield "&lt;!--" if is_comment else ""
+        else:
+            yield "" if is_comment else escape(text[at:end], quote=False)
+            at = end + 3
     yield text[at:]
 
 

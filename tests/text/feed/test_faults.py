@@ -41,6 +41,15 @@ def test_a_malformed_feed_reads_like_the_good_one(body):
     assert read(body) == read(GOOD)
 
 
+def test_a_comment_that_was_never_closed_swallows_no_item():
+    assert read(rss(f"<!-- cut{ITEMS[0]}", ITEMS[1], f"<!-- whole -->{ITEMS[2]}")) == read(GOOD)
+
+
+def test_items_in_a_comment_stay_out_of_a_malformed_feed():
+    hidden = "<!-- <item><title>A</title></item><item><title>B</title></item> --><!-- & -->&"
+    assert read(GOOD.replace("<channel>", f"<channel>{hidden}")) == read(GOOD)
+
+
 def test_html_entities_and_named_characters_are_read():
     item = "<title>caf&eacute;&dash2;&#55357;&#56832;</title><link>/a?b&euro;</link>"
     found = only('<!DOCTYPE rss [<!ENTITY dash2 "&#8212;">]>' + rss(item))
