@@ -114,12 +114,7 @@ def _by_site(votes: list[Vote]) -> list[Vote]:
 
 
 def _total(votes: list[Vote]) -> float:
-    """Of the strongest of each site."""
-    strongest: dict[str, float] = {}
-    for vote in votes:
-        if (counted := vote.value * vote.crowding) > strongest.get(vote.mention.site, 0):
-            strongest[vote.mention.site] = counted
-    return fsum(strongest.values())
+    return fsum([vote.value * vote.crowding for vote in _by_site(votes)])
 
 
 def _best_first(votes: list[Vote]) -> list[int]:

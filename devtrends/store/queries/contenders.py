@@ -20,8 +20,6 @@ WEEK = timedelta(days=7)
 _MOST_PER_SOURCE = 500
 _TRIES = 40  # the most stories that are tried against the filter, for each that is wanted
 _NARROW = 10  # a filter that passes less than one story in so many
-_GIVE_POINTS = """ARRAY(SELECT id FROM sources o WHERE (
-    SELECT true FROM mentions WHERE source_id = o.id AND score > 0 ORDER BY score DESC LIMIT 1))"""
 
 
 @dataclass(frozen=True)
@@ -227,9 +225,7 @@ class _Picker:
         posted = self._in_span("least(m.published_at, m.first_seen_at)", self.start, bind)
         sql = f"""SELECT array_agg(story_id ORDER BY score DESC)
                   FROM entries e JOIN mentions m ON m.entry_id = e.id
-                  WHERE score > 0 AND {posted} AND story_id = ANY (ARRAY(
-                      SELECT id FROM stories
-                      WHERE id = ANY ($1::bigint[]) AND (source_ids && {_GIVE_POINTS}) IS TRUE))
+                  WHERE story_id = ANY ($1::bigint[]) AND score > 0 AND {posted}
                   GROUP BY source_id"""
         yield _Way(sql, bind, self.per_source, ALL + 4 * self.per_source)
 
